@@ -1,0 +1,12 @@
+"""Print networks drawn uniformly from the published space: draw_networks.py COUNT SEED."""
+
+import sys
+
+import msgspec
+import numpy as np
+
+from evo_coordinator.search import space
+
+count, seed = map(int, sys.argv[1:])
+points = np.random.default_rng(seed).uniform(0, space.LEVELS, (count, len(space.LEVELS)))
+sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(space.decode(points)))

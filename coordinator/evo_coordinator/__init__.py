@@ -1,0 +1,1 @@
+"""Runs the optimizer, hands candidates to a farm and keeps the ledger."""

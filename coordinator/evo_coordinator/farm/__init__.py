@@ -1,0 +1,1 @@
+"""Farms take jobs and give back outcomes."""

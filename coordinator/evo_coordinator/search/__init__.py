@@ -1,0 +1,1 @@
+"""The CNN search: its space, its loop and its finalists."""

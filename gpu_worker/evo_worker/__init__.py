@@ -1,0 +1,1 @@
+"""Trains, exports and serves networks. The only package that imports torch."""

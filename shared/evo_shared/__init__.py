@@ -1,0 +1,1 @@
+"""What coordinator and worker both need: architectures, jobs, datasets and the queue."""

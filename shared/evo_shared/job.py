@@ -1,0 +1,94 @@
+"""A job for a trainer, and what comes of it."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Annotated, Literal, NamedTuple, Protocol
+
+import msgspec
+from msgspec import Meta
+
+from evo_shared.architecture import Architecture, Record, Shape
+
+# Raise this whenever the same job would give another result, so that no search mixes the two.
+TRAINER_VERSION = 1
+
+Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+Epochs = Annotated[int, Meta(ge=1, le=10_000)]
+Fraction = Annotated[float, Meta(gt=0, le=1)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+# "balanced" weighs every class alike, in the loss and in the error.
+Metric = Literal["error", "balanced"]
+Status = Literal["ok", "diverged", "too-large", "crashed"]
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a value's JSON."""
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
+
+
+def job_seed(run_seed: int, architecture: Architecture, repeat: int) -> int:
+    """Equal networks get equal seeds, wherever and whenever a search meets them."""
+    return int(digest((run_seed, architecture, repeat))[:12], 16)
+
+
+class Job(Record, frozen=True):
+    """Everything that decides a training's result."""
+
+    architecture: Architecture
+    dataset: Digest
+    shape: Shape
+    epochs: Epochs
+    stop_epoch: Epochs
+    fraction: Fraction  # the first part of the training split, whose order is fixed
+    seed: Annotated[int, Meta(ge=0, lt=2**48)]
+    metric: Metric = "error"
+    weights: bool = False
+    test: bool = False
+    trainer: int = TRAINER_VERSION
+
+    def __post_init__(self) -> None:
+        if self.stop_epoch > self.epochs:
+            raise ValueError("stop_epoch lies past the schedule's end")
+
+    @property
+    def id(self) -> str:
+        return digest(self)
+
+
+class Outcome(Record, frozen=True, omit_defaults=True):
+    """A score with its learning curve, or a named failure of the candidate."""
+
+    status: Status
+    error: Share | None = None  # on the validation split, by the job's metric
+    curve: tuple[Share, ...] = ()  # validation error after each of the last len(curve) epochs
+    losses: tuple[float, ...] = ()  # mean training loss of each epoch, without penalties
+    test_error: Share | None = None
+    test_predictions: bytes | None = None  # a little-endian uint16 per test image
+    seconds: Annotated[float, Meta(ge=0)] = 0.0
+    device: str = ""  # the model of the CPU or card
+    precision: str = ""
+    torch: str = ""
+    detail: str = ""  # why it failed
+
+    def __post_init__(self) -> None:
+        if (self.status == "ok") != (self.error is not None):
+            raise ValueError("an outcome has an error exactly when its status is ok")
+
+
+class Trained(NamedTuple):
+    outcome: Outcome
+    weights: bytes | None = None  # safetensors, when the job asked for them
+
+
+class Trainer(Protocol):
+    """What a training process runs. It is built once per process, from a device's name."""
+
+    def __init__(self, device: str) -> None: ...
+
+    def train(self, job: Job, dataset_file: str, beat: Callable[[], None]) -> Trained:
+        """Train, calling `beat` after every step and validation batch.
+
+        `beat` may raise to cancel the job. Running out of memory raises MemoryError.
+        Several threads may call this at once, and none may change another's result.
+        """
+        ...
