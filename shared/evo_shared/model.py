@@ -1,5 +1,6 @@
 """A stored model: a folder with the weights and a JSON description."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -7,9 +8,10 @@ import msgspec
 from evo_shared.architecture import Architecture, Record
 from evo_shared.dataset import DatasetInfo
 from evo_shared.errors import InputError
+from evo_shared.images import input_rule
 
 MODEL_FORMAT = 1
-CARD_FILE, WEIGHTS_FILE = "model.json", "model.safetensors"
+CARD_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.onnx"
 
 
 class ModelCard(Record, frozen=True):
@@ -24,3 +26,22 @@ def read_card(folder: Path) -> ModelCard:
         return msgspec.json.decode((folder / CARD_FILE).read_bytes(), type=ModelCard)
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"{folder / CARD_FILE} is not a readable model: {error}") from error
+
+
+class Prediction(Record, frozen=True):
+    file: str
+    label: str
+    probability: float
+
+
+def write_model(
+    folder: Path, architecture: Architecture, info: DatasetInfo, weights_file: Path
+) -> None:
+    """`weights_file` holds the network's float32 state dict as safetensors."""
+    card = ModelCard(architecture, info, input_rule(info.shape))
+    folder.mkdir(parents=True, exist_ok=True)
+    # The card goes first and comes last: it never describes other or half-written weights.
+    for name in (CARD_FILE, ONNX_FILE):
+        (folder / name).unlink(missing_ok=True)
+    shutil.copyfile(weights_file, folder / WEIGHTS_FILE)
+    (folder / CARD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(card)) + b"\n")

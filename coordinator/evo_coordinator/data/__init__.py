@@ -1,0 +1,23 @@
+"""Read a named dataset or a user's files into a `Dataset`. docs/data.md has the rules."""
+
+from pathlib import Path
+
+from evo_coordinator.data.loaded import Loaded, Progress
+from evo_shared.errors import InputError
+
+__all__ = ["Loaded", "load_dataset"]
+
+
+def load_dataset(
+    source: str,
+    *,
+    data_dir: Path | None = None,
+    image_size: tuple[int, int] | None = None,
+    progress: Progress = lambda _: None,
+) -> Loaded:
+    """`source` is a public dataset's name or a path; `image_size` is (height, width)."""
+    from evo_coordinator.data import public
+
+    if source not in ("mnist", "mnist-sample"):
+        raise InputError(f"unknown dataset {source!r}: use mnist or mnist-sample")
+    return Loaded(public.read_public(source, data_dir), None, True, [])
