@@ -1,0 +1,65 @@
+"""Training by torch's autograd and optimizers, on any device."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn, optim
+
+from evo_shared.architecture import OptimizerName
+from evo_worker.network import Network
+
+# Fused where torch has it on both CPU and CUDA, and foreach elsewhere.
+OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
+    "sgd": partial(optim.SGD, fused=True),
+    "momentum": partial(optim.SGD, momentum=0.9, fused=True),
+    "nesterov": partial(optim.SGD, momentum=0.9, nesterov=True, fused=True),
+    "adagrad": partial(optim.Adagrad, foreach=True),
+    "adamax": partial(optim.Adamax, foreach=True),
+    "adam": partial(optim.Adam, fused=True),
+    "adadelta": partial(optim.Adadelta, foreach=True),
+    "rmsprop": partial(optim.RMSprop, foreach=True),
+}
+
+
+class EagerLearner:
+    def __init__(
+        self, network: Network, class_weights: Tensor, seed: int, bfloat16: bool = False
+    ) -> None:
+        device = class_weights.device
+        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.generator = torch.Generator(device).manual_seed(seed)
+        self._class_weights = class_weights
+        self._autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
+        self._penalised = [
+            (network.get_parameter(name), l1, l2) for name, (l1, l2) in network.penalties().items()
+        ]
+        self._optimizer = OPTIMIZERS[network.architecture.optimizer](
+            network.parameters(), lr=network.architecture.learning_rate
+        )
+
+    def step(self, images: Tensor, labels: Tensor) -> Tensor:
+        with self._autocast():
+            logits = self._network.train()(images)
+        loss = nn.functional.cross_entropy(logits.float(), labels, self._class_weights)
+        self._optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        with torch.no_grad():  # the penalties' gradients are known, so autograd is spared them
+            for weight, l1, l2 in self._penalised:
+                assert weight.grad is not None
+                if l1:
+                    weight.grad.add_(weight.sign(), alpha=l1)
+                if l2:
+                    weight.grad.add_(weight, alpha=2 * l2)
+        self._optimizer.step()
+        return loss.detach()
+
+    @torch.no_grad()
+    def logits(self, images: Tensor) -> Tensor:
+        with self._autocast():
+            logits: Tensor = self._network.eval()(images)
+        return logits
+
+    def network(self) -> Network:
+        network: Network = self._network
+        return network

@@ -1,0 +1,91 @@
+"""The one definition of a network, for training, export and prediction."""
+
+import torch
+from torch import Tensor, nn
+
+from evo_shared.architecture import Architecture, Shape
+
+PENALTY = 1e-4  # the weight of the L1 and L2 terms in the loss
+
+
+class SameConv2d(nn.Conv2d):
+    """`padding="same"`, spelled out, because torch warns of it for even kernels."""
+
+    def __init__(self, channels: int, filters: int, kernel: int) -> None:
+        super().__init__(channels, filters, kernel, padding=(kernel - 1) // 2)
+
+    def forward(self, input: Tensor) -> Tensor:
+        even = self.kernel_size[0] % 2 == 0
+        return super().forward(nn.functional.pad(input, (0, 1, 0, 1)) if even else input)
+
+
+class Network(nn.Module):
+    """Same-padded convolutions, pools clamped to the map, map rows as time steps."""
+
+    def __init__(self, architecture: Architecture, shape: Shape) -> None:
+        super().__init__()
+        self.architecture, self.shape = architecture, shape
+        self.generator: torch.Generator | None = None  # of the dropout masks
+        height, width, channels = shape.height, shape.width, shape.channels
+        self.features = nn.Sequential()
+        for conv in architecture.conv:
+            window = min(conv.pool, height), min(conv.pool, width)
+            self.features.append(SameConv2d(channels, conv.filters, conv.kernel))
+            self.features.append(nn.MaxPool2d(window))
+            if conv.activation == "relu":  # it commutes with the pool, and has less to do after it
+                self.features.append(nn.ReLU())
+            height, width, channels = height // window[0], width // window[1], conv.filters
+        steps, features = height, width * channels
+        self.hidden = nn.ModuleList()
+        for layer in architecture.fc:
+            if layer.kind == "dense":
+                self.hidden.append(nn.Linear(steps * features, layer.units))
+                steps = 1
+            else:
+                cell = nn.RNN if layer.kind == "rnn" else nn.LSTM
+                self.hidden.append(cell(features, layer.units, batch_first=True))
+            features = layer.units
+        self.output = nn.Linear(features, shape.classes)
+
+    @classmethod
+    def seeded(
+        cls, architecture: Architecture, shape: Shape, generator: torch.Generator
+    ) -> "Network":
+        """A network with torch's usual first weights, drawn from this CPU generator alone."""
+        with torch.device("meta"):
+            network = cls(architecture, shape)
+        state = {}
+        for name, weight in network.named_parameters():
+            layer = network.get_submodule(name.rpartition(".")[0])
+            if isinstance(layer, nn.RNNBase):
+                bound = layer.hidden_size**-0.5
+            else:
+                bound = layer.get_parameter("weight").shape[1:].numel() ** -0.5
+            state[name] = torch.empty(weight.shape).uniform_(-bound, bound, generator=generator)
+        network.load_state_dict(state, assign=True)
+        return network
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The logits of normalised images, given as count, channels, height, width."""
+        x = self.features(images).permute(0, 2, 3, 1).flatten(2)
+        for module, layer in zip(self.hidden, self.architecture.fc, strict=True):
+            x = module(x.flatten(1))[:, None] if layer.kind == "dense" else module(x)[0]
+            if layer.activation == "relu":
+                x = x.relu()
+            if self.training and layer.dropout:
+                keep = 1 - layer.dropout
+                x = x * torch.empty_like(x).bernoulli_(keep, generator=self.generator) / keep
+        logits: Tensor = self.output(x[:, -1])
+        return logits
+
+    def penalties(self) -> dict[str, tuple[float, float]]:
+        """The loss's coefficients of |w| and of w squared, by the name of each penalised weight."""
+        return {
+            f"hidden.{index}.{name}": (
+                PENALTY * ("l1" in layer.regularization),
+                PENALTY * ("l2" in layer.regularization),
+            )
+            for index, layer in enumerate(self.architecture.fc)
+            for name, weight in self.hidden[index].named_parameters()
+            if weight.ndim > 1 and layer.regularization != "none"
+        }

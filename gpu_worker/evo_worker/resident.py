@@ -1,0 +1,30 @@
+"""A dataset kept on the device as bytes, and normalised a batch at a time."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from evo_shared.dataset import Dataset, Split
+
+
+class ResidentSplit(NamedTuple):
+    images: Tensor  # uint8: count, height, width, channels
+    labels: Tensor
+
+
+class ResidentDataset:
+    def __init__(self, file: str, device: torch.device) -> None:
+        def resident(split: Split) -> ResidentSplit:
+            return ResidentSplit(*(torch.from_numpy(array).to(device) for array in split))
+
+        dataset = Dataset.load(Path(file))
+        self.train, self.validation = resident(dataset.train), resident(dataset.validation)
+        self.test = resident(dataset.test)
+        self.mean = torch.tensor(dataset.info.mean, device=device)
+        self.std = torch.tensor(dataset.info.std, device=device)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        """What a network takes: count, channels, height, width, with channels last in memory."""
+        return images.float().sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
