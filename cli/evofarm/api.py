@@ -1,0 +1,113 @@
+"""The Python API. Each call imports only what it needs."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
+
+from evo_shared.errors import InputError
+from evofarm.options import Options, PathLike, make_options
+
+if TYPE_CHECKING:
+    from evo_coordinator.records import Trial
+    from evo_coordinator.status import Status
+    from evo_shared.model import Prediction
+
+P = ParamSpec("P")
+
+
+class Run:
+    """A run's folder. Every call reads it afresh."""
+
+    def __init__(self, path: PathLike) -> None:
+        from evo_coordinator.folder import RunFolder
+
+        self.path = Path(path)
+        self._folder = RunFolder(self.path)
+        self._folder.require_run()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def status(self) -> "Status":
+        from evo_coordinator.status import read_status
+
+        with self._folder.open() as run:
+            return read_status(run)
+
+    def trials(self, *, final: bool = False) -> "list[Trial]":
+        """The search's trials, or those of the final stage."""
+        with self._folder.open() as run:
+            return run.ledger.trials("final" if final else "search")
+
+    def resume(self, **options: object) -> "Run":
+        """Takes `generations`, `patience`, `time` and the farm's options."""
+        from evofarm import coordinating
+
+        coordinating.resume(self._folder, options)
+        return self
+
+    def finalize(self, top: int = 20, repeats: int = 20, epochs: int = 30, **farm: object) -> "Run":
+        from evofarm import coordinating
+
+        coordinating.finalize(self._folder, farm, top, repeats, epochs)
+        return self
+
+    def predict(self, images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
+        """One prediction for each image file, and for each image in a folder."""
+        return predict(self._folder.finished_model(), images)
+
+    def export(self, out: PathLike | None = None) -> Path:
+        """Write model.onnx beside the weights and their description, and return that folder."""
+        from evo_shared.model import CARD_FILE, ONNX_FILE, WEIGHTS_FILE
+
+        model = self._folder.finished_model()
+        target = Path(out) if out else model
+        if target.resolve() != model.resolve():
+            import shutil
+
+            target.mkdir(parents=True, exist_ok=True)
+            for name in (WEIGHTS_FILE, CARD_FILE, ONNX_FILE):
+                if (target / name).exists():
+                    raise InputError(f"{target / name} exists; choose another --out")
+            for name in (WEIGHTS_FILE, CARD_FILE):
+                shutil.copyfile(model / name, target / name)
+        from evo_worker.export import export_onnx
+
+        export_onnx(model, target / ONNX_FILE)
+        return target
+
+    def report(self, out: PathLike | None = None, *, with_images: bool = False) -> Path:
+        """Write one HTML file. A user's own pictures and paths appear only `with_images`."""
+        from evo_coordinator.report import write_report
+
+        target = Path(out) if out else self._folder.report_file
+        with self._folder.open() as run:
+            write_report(run, target, with_images=with_images)
+        return target
+
+
+def load_run(path: PathLike) -> Run:
+    return Run(path)
+
+
+def predict(model: PathLike, images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
+    """Predict with an exported model's folder, which needs no run."""
+    from evo_worker import predict as prediction
+
+    listed = (
+        list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
+    )
+    return prediction.predict(Path(model), [Path(image) for image in listed])
+
+
+def _taking(_: Callable[P, Options]) -> Callable[[Callable[..., Run]], Callable[P, Run]]:
+    """Shows type checkers the options' names and types without writing them out again."""
+    return lambda function: cast("Callable[P, Run]", function)
+
+
+@_taking(Options)
+def search(**options: Any) -> Run:
+    """Run a search to its end. It takes the options of `evo-coord start`, with underscores."""
+    from evofarm import coordinating
+
+    return Run(coordinating.start(make_options(options)).path)

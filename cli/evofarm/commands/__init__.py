@@ -1,0 +1,72 @@
+"""The two programs. A command's file is thin, and imports heavy modules only when it runs."""
+
+import signal
+import sqlite3
+import sys
+from typing import Any
+
+import click
+
+from evo_shared.errors import EvofarmError, InputError
+from evo_shared.version import VERSION
+from evofarm.commands import (
+    doctor,
+    export,
+    finalize,
+    init,
+    predict,
+    report,
+    resume,
+    start,
+    status,
+    train,
+    trials,
+    worker_start,
+    workers,
+)
+from evofarm.words import printable
+
+# The systemd units restart after a failure, but not after wrong input or a stop.
+FAILED, WRONG_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class Program(click.Group):
+    """Ends every expected failure with one line and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except click.UsageError as error:
+            message, code = error.format_message(), WRONG_INPUT
+        except (EvofarmError, OSError, sqlite3.OperationalError) as error:
+            wrong = InputError | PermissionError | FileNotFoundError | NotADirectoryError
+            message, code = str(error), WRONG_INPUT if isinstance(error, wrong) else FAILED
+        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+        sys.exit(code)
+
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_COMMANDS = (
+    *(start.start, resume.resume, status.status, trials.trials, train.train, finalize.finalize),
+    *(predict.predict, export.export, report.report, workers.workers, doctor.doctor, init.init),
+)
+
+
+@click.group(cls=Program, commands=_COMMANDS, context_settings=_SETTINGS)
+@click.version_option(VERSION)
+def coordinator() -> None:
+    """Evolve a CNN for labelled images, on this machine or on a farm of workers.
+
+    Try: evo-coord start --dataset mnist-sample --population 10 --time 90s
+    """
+
+
+@click.group(cls=Program, commands=[worker_start.start], context_settings=_SETTINGS)
+@click.version_option(VERSION)
+def worker() -> None:
+    """Train the candidates that coordinators queue on Redis."""

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import click
+
+from evofarm.api import Run
+from evofarm.commands.flags import run_argument
+
+
+@click.command()
+@run_argument
+@click.option("--out", metavar="DIR", help="Where to write it.  [default: RUN/model]")
+def export(run: Path, out: str | None) -> None:
+    """Write the model as ONNX, and as safetensors with a JSON description."""
+    for path in sorted(Run(run).export(out).glob("model.*")):
+        click.echo(path)

@@ -1,0 +1,46 @@
+"""Results on stdout, as a table, CSV or JSON."""
+
+import csv
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from evofarm.words import describe, next_steps, printable
+
+if TYPE_CHECKING:
+    from evofarm.api import Run
+
+Row = Mapping[str, object]
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.encode(value))
+
+
+def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_as_text(row[column]) for column in columns] for row in rows)
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Unwrapped, so that it can be piped to grep, and quick for 100,000 rows."""
+    cells = [columns, *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+def print_ending(run: "Run") -> None:
+    status = run.status()
+    report = run.path / "report.html"
+    where = [printable(f"Report:       {report}")] if report.exists() else []
+    click.echo("\n".join([*describe(status), *where, *next_steps(status)]))
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

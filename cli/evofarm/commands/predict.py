@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from evofarm import api
+from evofarm.commands.flags import json_flag, run_argument
+from evofarm.commands.output import print_csv, print_json
+from evofarm.words import printable
+
+
+@click.command()
+@run_argument
+@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@json_flag
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
+def predict(run: Path, images: tuple[str, ...], as_json: bool, as_csv: bool) -> None:
+    """Label image files, or all images in folders. RUN may also be an exported model's folder."""
+    from evo_shared.model import CARD_FILE
+
+    is_model = (run / CARD_FILE).exists()
+    predictions = api.predict(run, images) if is_model else api.Run(run).predict(images)
+    if as_csv:
+        print_csv(["file", "label", "probability"], map(asdict, predictions))
+        return
+    for found in predictions:
+        if as_json:
+            print_json(found)
+        else:
+            click.echo(
+                f"{printable(found.file)}\t{printable(found.label)}\t{found.probability:.4f}"
+            )

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from evofarm.api import Run
+from evofarm.commands.flags import config_argument, flags, given
+from evofarm.commands.output import print_ending
+from evofarm.options import FARM, METRICS, Options, make_options
+
+
+@click.command()
+@config_argument
+@flags(*(name for name in Options.__struct_fields__ if name != "parameters"))
+@click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="One of the algorithm's.")
+@click.option("--or-resume", is_flag=True, help="If --out holds a run, resume that one instead.")
+def start(
+    config: Path | None, parameter: tuple[str, ...], or_resume: bool, **values: object
+) -> None:
+    """Search for a network, and end with a trained model and a report.
+
+    Without options this is the published protocol on MNIST. Options win over EVO_* variables,
+    and those over the TOML file CONFIG, which `evo-coord init` writes.
+    """
+    options = make_options(given(values), config)
+    if parameter:
+        parameters = options.parameters | dict(pair.partition("=")[::2] for pair in parameter)
+        options = make_options(given(values) | {"parameters": parameters}, config)
+    from evo_coordinator.folder import RunFolder
+    from evofarm import coordinating
+
+    if or_resume and not options.out:
+        raise click.UsageError("--or-resume needs --out")
+    if or_resume and options.out and RunFolder(Path(options.out)).holds_run:
+        run = Run(options.out).resume(**{name: getattr(options, name) for name in FARM + METRICS})
+    else:
+        run = Run(coordinating.start(options).path)
+    print_ending(run)

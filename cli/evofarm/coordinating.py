@@ -1,0 +1,176 @@
+"""Start, resume and finalize: what the commands and the Python API of those names do."""
+
+import logging
+import shlex
+import signal
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from evo_coordinator.algorithms import make_algorithm
+from evo_coordinator.folder import OpenRun, RunFolder
+from evo_coordinator.records import FinalPlan
+from evo_coordinator.search import cnn, finalists
+from evo_coordinator.search.session import Session
+from evo_shared.checking import unknown
+from evo_shared.dataset import file_digest
+from evo_shared.errors import InputError
+from evofarm.creating import create_run, grant_time, remember_farm
+from evofarm.farms import OpenFarm, prepare_farm
+from evofarm.options import FARM, METRICS, Options, make_options
+from evofarm.view import View
+
+log = logging.getLogger(__name__)
+REPORT_SECONDS = 2  # kept back from --time
+_FARM_OPTIONS, _STOP_OPTIONS = FARM + METRICS, ("generations", "patience", "time")
+
+
+def start(options: Options) -> RunFolder:
+    began = time.monotonic()
+    make_algorithm(options.algorithm, options.parameters)
+    if options.out:
+        RunFolder(Path(options.out)).require_unused()
+    with ExitStack() as stack:
+        view = stack.enter_context(View().shown())
+        open_farm = prepare_farm(options, stack)
+        folder = create_run(options, stack)
+        log.info("Run: %s", folder.path)
+        run = stack.enter_context(folder.open())
+        with _session(run, open_farm, options, view, began) as session:
+            _carry_on(session)
+    return folder
+
+
+def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
+    """`given` holds farm options, and those that move the stop: generations, patience and time."""
+    _refuse_others(given, _FARM_OPTIONS + _STOP_OPTIONS)
+    with _reopened(folder, given) as (session, options):
+        course = session.course
+        if given.keys() & _STOP_OPTIONS:
+            if options.generations is not None:
+                course.generations = options.generations
+            if "patience" in given:
+                course.patience = options.patience
+            grant_time(course, options.seconds)
+            course.stopped_by = None
+        _carry_on(session)
+
+
+def finalize(
+    folder: RunFolder, given: Mapping[str, object], top: int, repeats: int, epochs: int
+) -> None:
+    _refuse_others(given, _FARM_OPTIONS)
+    for name, value, most in (
+        ("top", top, 1000),
+        ("repeats", repeats, 1000),
+        ("epochs", epochs, 10_000),
+    ):
+        if not 1 <= value <= most:
+            raise InputError(f"option {name}: expected a number from 1 to {most:,}")
+    with _reopened(folder, given) as (session, _):
+        grant_time(session.course, None)
+        _finish(session, finalists.plan_finals(session, top, repeats, epochs))
+
+
+def _refuse_others(given: Mapping[str, object], allowed: tuple[str, ...]) -> None:
+    for name in given:
+        if name not in allowed:
+            raise unknown("option", name, allowed)
+
+
+def _carry_on(session: Session) -> None:
+    run, course = session.run, session.course
+    if course.stopped_by is None:
+        cnn.search(session)
+    plan, finals = run.ledger.record("plan", FinalPlan), run.finals
+    if plan and plan.searched == session.trials:
+        _finish(session, plan)
+    elif course.finalize and not (finals and finals.plan.searched == session.trials):
+        _finish(session, finalists.plan_short_finals(session, _finals_until(session)))
+
+
+def _finals_until(session: Session) -> float | None:
+    return None if session.course.until is None else session.course.until - REPORT_SECONDS
+
+
+def _finish(session: Session, plan: FinalPlan) -> None:
+    log.info(
+        f"Final stage: {len(plan.finalists)} network(s), {plan.repeats} seed(s) each, "
+        f"{plan.epochs} epoch(s) on the whole training split."
+    )
+    finalists.finalize(session, plan, _finals_until(session))
+
+
+@contextmanager
+def _reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[Session, Options]]:
+    began = time.monotonic()
+    folder.require_run()
+    with ExitStack() as stack:
+        stack.enter_context(folder.lock())
+        run = stack.enter_context(folder.open())
+        course = run.course
+        # The same farm as before, unless the options name another.
+        farm: dict[str, object] = {"workers": course.workers, "device": course.device}
+        if not given.keys() & farm.keys():
+            farm["broker"] = course.broker
+        options = make_options(farm | dict(given))
+        view = stack.enter_context(View().shown())
+        open_farm = prepare_farm(options, stack)
+        if file_digest(folder.dataset_file) != run.settings.recipe.dataset:
+            raise InputError(f"{folder.dataset_file} has changed since the run began; restore it")
+        remember_farm(course, options)
+        with _session(run, open_farm, options, view, began) as session:
+            yield session, options
+
+
+@contextmanager
+def _session(
+    run: OpenRun, open_farm: OpenFarm, options: Options, view: View, began: float
+) -> Iterator[Session]:
+    folder, signals = run.folder, list[int]()
+
+    def tick(session: Session) -> None:
+        if signals:
+            raise KeyboardInterrupt
+        view.tick(session)
+
+    farm = open_farm(
+        folder.name_on_farm(run.settings), folder.dataset_file, run.settings.recipe.dataset
+    )
+    session = Session(run, farm, began, tick)
+    with ExitStack() as stack:
+        if options.metrics_port is not None:
+            from evo_coordinator.metrics import RunCollector
+            from evo_shared.metrics_server import serve_metrics
+
+            collectors, ports = [RunCollector(session)], [options.metrics_port]
+            stack.enter_context(serve_metrics(collectors, options.metrics_host, ports))
+        try:
+            with _signals_noted(signals):
+                yield session
+        except KeyboardInterrupt:
+            with suppress(sqlite3.Error):
+                session.write([], {})
+            log.warning(
+                "Stopped. Continue with: evo-coord resume %s", shlex.quote(str(folder.path))
+            )
+            raise
+
+
+@contextmanager
+def _signals_noted(signals: list[int]) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM waits until finished trials are stored. A second does not."""
+
+    def note(number: int, _: object) -> None:
+        if signals:
+            raise KeyboardInterrupt
+        signals.append(number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, note))
+        yield

@@ -1,0 +1,111 @@
+"""Makes a new run folder from options."""
+
+import math
+import platform
+import shlex
+from contextlib import ExitStack
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from evo_coordinator.folder import RunFolder
+from evo_coordinator.ledger import Ledger
+from evo_coordinator.records import Course, Settings
+from evo_shared.cost import Limits
+from evo_shared.version import VERSION
+from evofarm.data import make_recipe, read_data
+from evofarm.farms import broker_without_password
+from evofarm.options import MAX_GENERATIONS, Options
+
+PUBLISHED_GENERATIONS = 100
+FINAL_SHARE = 0.2  # of --time
+_NOT_REPEATED = {"out", "broker", "password_file", "metrics_port", "metrics_host", "parameters"}
+
+
+def create_run(options: Options, stack: ExitStack) -> RunFolder:
+    """The folder stays locked until the stack is closed. Bad data leaves no folder behind."""
+    loaded = read_data(options)
+    folder = RunFolder(Path(options.out) if options.out else _new_dated_folder())
+    folder.path.mkdir(parents=True, exist_ok=True)
+    stack.enter_context(folder.lock())
+    folder.require_unused()
+    digest = loaded.dataset.save(folder.dataset_file)
+    folder.sources_file.unlink(missing_ok=True)
+    if loaded.sources:
+        folder.sources_file.write_bytes(msgspec.json.encode(loaded.sources))
+    generations = _generations(options)
+    settings = Settings(
+        recipe=make_recipe(options, loaded.dataset.info, digest),
+        algorithm=options.algorithm,
+        parameters=options.parameters,
+        population=options.population,
+        schedule=max(generations, 1),
+        evaluations=options.evaluations,
+        limits=Limits(),
+        source=str(options.dataset),
+        public=loaded.public,
+        command=_command(options),
+        versions={
+            "evofarm": VERSION,
+            "python": platform.python_version(),
+            "numpy": version("numpy"),
+        },
+        started=datetime.now().astimezone().isoformat(),
+    )
+    course = Course(generations, options.patience, options.finalize)
+    remember_farm(course, options)
+    grant_time(course, options.seconds)
+    Ledger.create(folder.ledger_file, settings=settings, course=course)
+    return folder
+
+
+def remember_farm(course: Course, options: Options) -> None:
+    course.broker = broker_without_password(options)
+    course.workers, course.device = options.workers, options.device
+
+
+def grant_time(course: Course, seconds: float | None) -> None:
+    """So much more time from now on, or no limit."""
+    course.until = course.search_until = None
+    if seconds is not None:
+        course.until = course.elapsed + seconds
+        course.search_until = course.until - FINAL_SHARE * seconds * course.finalize
+
+
+def _generations(options: Options) -> int:
+    if options.generations is not None:
+        return options.generations
+    if options.evaluations is None:
+        return PUBLISHED_GENERATIONS
+    return min(math.ceil(options.evaluations / options.population) - 1, MAX_GENERATIONS)
+
+
+def _new_dated_folder() -> Path:
+    name = f"runs/{datetime.now():%Y%m%d-%H%M%S}"
+    for attempt in count(1):
+        path = Path(name if attempt == 1 else f"{name}-{attempt}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+def _command(options: Options) -> str:
+    """The command that repeats the run. It is built from the options, so it has no password."""
+    words, defaults = ["evo-coord", "start"], Options()
+    for name in Options.__struct_fields__:
+        value = getattr(options, name)
+        if name in _NOT_REPEATED or (value == getattr(defaults, name) and name != "seed"):
+            continue
+        if name == "time" and not isinstance(value, str):
+            value = f"{value:f}".rstrip("0").rstrip(".") + "s"
+        flag = name.replace("_", "-")
+        words += [f"--no-{flag}"] if value is False else [f"--{flag}", str(value)]
+    for name, value in options.parameters.items():
+        words += ["--parameter", f"{name}={value}"]
+    return shlex.join(words)

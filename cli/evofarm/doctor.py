@@ -1,0 +1,145 @@
+"""Checks of this machine and its farm, each with a remedy for what it finds."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import redis
+
+from evo_coordinator.data import load_dataset
+from evo_shared.errors import EvofarmError
+from evo_shared.queue.broker import Broker
+from evo_shared.queue.registry import Registry, WorkerEntry
+from evo_worker.devices import resolve_devices
+from evofarm.options import Options
+
+GIGABYTE = 10**9
+LOW_DISK_BYTES = 2 * GIGABYTE
+LOW_REDIS_BYTES = GIGABYTE // 2
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    topic: str
+    finding: str
+    remedy: str = ""
+
+
+def examine(options: Options, dataset_named: bool) -> Iterator[Finding]:
+    checks: list[tuple[str, Callable[[Options], Iterator[Finding]], str]] = [
+        ("broker", _broker, "Check that Redis runs, and its address, firewall and password."),
+        ("devices", _devices, "Check `nvidia-smi`, CUDA_VISIBLE_DEVICES and torch's CUDA build."),
+        ("data", _data if dataset_named else _sample, "docs/data.md has the accepted layouts."),
+        ("disk", _disk, "Name a folder that this user may write to with --out."),
+    ]
+    for topic, check, remedy in checks:
+        try:
+            yield from check(options)
+        except (EvofarmError, redis.RedisError, OSError) as error:
+            yield Finding("problem", topic, str(error), remedy)
+
+
+def _broker(options: Options) -> Iterator[Finding]:
+    if not options.broker:
+        yield Finding("ok", "broker", "none is named, so training is local")
+        return
+    broker = Broker.parse(options.broker, options.password_file)
+    with closing(broker.connect()) as client:
+        info: Any = client.info()
+        yield Finding("ok", "broker", f"Redis {info['redis_version']} answers at {broker.url}")
+        yield from _redis_settings(info, broker)
+        workers = Registry(client, WorkerEntry).members()
+    for worker in workers:
+        if worker.problem:
+            yield Finding(
+                "warning", "workers", f"{worker.name} {worker.problem[0]}", worker.problem[1]
+            )
+    if usable := sum(not worker.problem for worker in workers):
+        yield Finding("ok", "workers", f"{usable} can take jobs")
+    else:
+        yield Finding(
+            "problem", "workers", "none can take jobs", "Run `evo-worker start --broker URL`."
+        )
+
+
+def _redis_settings(info: dict[str, Any], broker: Broker) -> Iterator[Finding]:
+    limit = info["maxmemory"]
+    for wrong, level, finding, remedy in (
+        (info["role"] != "master", "problem", "it is a replica", "Name its primary."),
+        (
+            "err" in (info["rdb_last_bgsave_status"], info["aof_last_write_status"]),
+            "problem",
+            "it cannot write to its disk, and may refuse every job",
+            "Free space in Redis's `dir`.",
+        ),
+        (
+            limit and info["maxmemory_policy"] != "noeviction",
+            "warning",
+            f"maxmemory-policy {info['maxmemory_policy']} can drop leases and results",
+            "Set `maxmemory-policy noeviction`.",
+        ),
+        (
+            limit and limit - info["used_memory"] < LOW_REDIS_BYTES,
+            "warning",
+            "maxmemory leaves under 0.5 GB for datasets and weights",
+            "Raise `maxmemory`.",
+        ),
+        (
+            not info["aof_enabled"],
+            "warning",
+            "a restart loses results that no coordinator has read yet; they train again",
+            "Set `appendonly yes`.",
+        ),
+        (
+            not broker.password,
+            "warning",
+            "it has no password, so whoever reaches it can read the datasets",
+            "Use deploy/redis/.",
+        ),
+    ):
+        if wrong:
+            yield Finding("problem" if level == "problem" else "warning", "redis", finding, remedy)
+
+
+def _devices(options: Options) -> Iterator[Finding]:
+    devices = resolve_devices(options.device)
+    if devices == ["cpu"] and options.device == "auto" and not options.broker:
+        remedy = (
+            "If there is a card, check `nvidia-smi` and torch's CUDA build. If not, use --time."
+        )
+        yield Finding(
+            "warning", "devices", "no CUDA card is usable, so training is on the CPU", remedy
+        )
+    else:
+        yield Finding("ok", "devices", ", ".join(devices))
+
+
+def _sample(_: Options) -> Iterator[Finding]:
+    return _data(Options(dataset="mnist-sample"))
+
+
+def _data(options: Options) -> Iterator[Finding]:
+    data_dir = Path(options.data_dir) if options.data_dir else None
+    loaded = load_dataset(
+        str(options.dataset), data_dir=data_dir, image_size=options.height_and_width
+    )
+    info = loaded.dataset.info
+    found = (
+        f"{options.dataset}: {info.size('train'):,} training images, {info.shape.classes} classes"
+    )
+    yield Finding("ok", "data", found)
+
+
+def _disk(options: Options) -> Iterator[Finding]:
+    out = Path(options.out or "runs").resolve()
+    folder = next(path for path in (out, *out.parents) if path.exists())
+    tempfile.TemporaryFile(dir=folder).close()
+    free = shutil.disk_usage(folder).free
+    found = f"{free / GIGABYTE:.1f} GB free in {folder}"
+    if free < LOW_DISK_BYTES:
+        yield Finding("warning", "disk", found, "Free space: a run keeps its dataset and weights.")
+    else:
+        yield Finding("ok", "disk", found)

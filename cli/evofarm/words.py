@@ -1,0 +1,79 @@
+"""Figures and results as people read them."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evo_coordinator.status import Status
+
+SHOWN_CLASSES = 20
+_STOPPED_BY = {
+    "generations": "ran all its generations",
+    "patience": "stopped improving",
+    "evaluations": "used its evaluations",
+    "time": "used its time",
+}
+
+
+def percent(error: float | None) -> str:
+    return "-" if error is None else f"{100 * error:.2f} %"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor or recolour the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def describe(status: "Status") -> list[str]:
+    error = "balanced error" if status.metric == "balanced" else "error"
+    ending = f"; the search {_STOPPED_BY[status.stopped_by]}" if status.stopped_by else ""
+    failed = [f", {n:,} {name}" for name, n in status.trials_by_status.items() if name != "ok"]
+    lines = [
+        f"Run:          {status.run} ({status.state}{ending})",
+        f"Search:       {status.algorithm} on {status.dataset}, seed {status.seed}, generation "
+        f"{status.generation} of {status.generations}, {duration(status.elapsed)}",
+        f"Trials:       {status.trials:,} for {status.candidates:,} candidates{''.join(failed)}",
+    ]
+    if status.retries:
+        lines.append("Retries:      " + ", ".join(f"{n} {k}" for k, n in status.retries.items()))
+    lines += [f"Hardware:     {hardware}" for hardware in status.hardware]
+    if status.mixed_hardware:
+        lines.append("              This run mixed them, so its seed need not repeat it.")
+    if best := status.best:
+        lines += [
+            f"Best network: {best.architecture.describe()}",
+            f"              {percent(best.error)} validation {error}, "
+            f"{best.parameters:,} parameters",
+        ]
+    if winner := status.winner:
+        model, (low, high) = winner.model, winner.model.test_interval
+        spread = "" if winner.test_error_std is None else f" (sd {percent(winner.test_error_std)})"
+        seeds = "one seed" if winner.repeats == 1 else f"the mean of {winner.repeats} seeds"
+        lines += [
+            f"Winner:       {winner.architecture.describe()}",
+            f"              {percent(winner.test_error_mean)} test {error}{spread}: "
+            f"{seeds} at {winner.epochs} epochs",
+            f"Model:        {percent(model.test_error)} test {error} on {model.test_images:,} "
+            f"images (95 % interval {percent(low)} to {percent(high)})",
+        ]
+        if status.metric == "balanced":
+            worst = sorted(model.class_errors.items(), key=lambda item: -(item[1] or 0))
+            shown = ", ".join(f"{name} {percent(e)}" for name, e in worst[:SHOWN_CLASSES])
+            lines.append(f"By class:     {shown}{', ...' if len(worst) > SHOWN_CLASSES else ''}")
+    return [printable(line) for line in lines]
+
+
+def next_steps(status: "Status") -> list[str]:
+    run = shlex.quote(status.run)
+    steps = [f"predict {run} IMAGE...", f"export {run}"] if status.winner else []
+    steps += [f"finalize {run}", f"trials {run}"]
+    if status.stopped_by == "time":
+        steps.append(f"resume {run} --time 10m")
+    return ["Next:", *(f"  evo-coord {step}" for step in steps)]

@@ -1,0 +1,10 @@
+"""Uniform random search: the baseline that every other algorithm has to beat."""
+
+from evo_coordinator.algorithms.base import Problem, Random, Search
+from evo_shared.architecture import Record
+
+
+class RandomSearch(Record, frozen=True):
+    def search(self, problem: Problem, rng: Random) -> Search:
+        while True:
+            yield problem.sample(problem.population, rng)

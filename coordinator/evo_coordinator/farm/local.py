@@ -1,0 +1,86 @@
+"""A farm of training processes on this machine, with no broker and no server."""
+
+import logging
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from evo_coordinator.farm.base import Delivery, FarmState
+from evo_shared.errors import FarmError
+from evo_shared.fault import Fault
+from evo_shared.job import Job
+from evo_shared.training.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+
+class LocalFarm:
+    def __init__(self, supervisors: Sequence[Supervisor], dataset_file: Path) -> None:
+        self._supervisors = supervisors
+        self._dataset_file = str(dataset_file.resolve())
+        self._jobs: SimpleQueue[tuple[Job, bool, threading.Event] | None] = SimpleQueue()
+        self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
+        self._cancelled = threading.Event()
+        self._pending: set[str] = set()
+        self._removed: dict[Supervisor, str] = {}
+        self.state = FarmState(
+            slots=sum(supervisor.slots for supervisor in supervisors),
+            cpu_only=all(supervisor.device == "cpu" for supervisor in supervisors),
+        )
+        self._threads = [
+            threading.Thread(target=self._work, args=(supervisor, number), daemon=True)
+            for number, supervisor in enumerate(supervisors, 1)
+            for _ in range(supervisor.slots)
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def room(self) -> int:
+        return 2 * self.state.slots - len(self._pending)
+
+    def submit(self, job: Job, *, alone: bool = False, retry: bool = False) -> None:
+        self._pending.add(job.id)
+        self._jobs.put((job, alone, self._cancelled))
+
+    def collect(self, seconds: float) -> list[Delivery]:
+        removed = dict(self._removed)
+        self.state.slots = sum(s.slots for s in self._supervisors if s not in removed)
+        if not self.state.slots:
+            raise FarmError(f"no worker can train: {removed[self._supervisors[0]]}")
+        deliveries = []
+        with suppress(Empty):
+            deliveries.append(self._deliveries.get(timeout=seconds))
+            while True:
+                deliveries.append(self._deliveries.get_nowait())
+        self._pending -= {delivery.job for delivery in deliveries}
+        return deliveries
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self._cancelled, self._pending = threading.Event(), set()
+
+    def close(self) -> None:
+        self._cancelled.set()
+        for _ in self._threads:
+            self._jobs.put(None)
+        for supervisor in self._supervisors:
+            supervisor.close()
+
+    def _work(self, supervisor: Supervisor, number: int) -> None:
+        name = f"local{number}/{supervisor.device}"
+        while supervisor not in self._removed and (order := self._jobs.get()):
+            self._attempt(supervisor, name, *order)
+
+    def _attempt(
+        self, supervisor: Supervisor, name: str, job: Job, alone: bool, cancelled: threading.Event
+    ) -> None:
+        self.state.running[job.id] = name
+        attempt = supervisor.run(job, self._dataset_file, alone, lambda: not cancelled.is_set())
+        self.state.running.pop(job.id, None)
+        if isinstance(attempt, Fault) and attempt.kind == "worker":
+            log.warning("%s took itself out: %s", name, attempt.summary)
+            self._removed[supervisor] = attempt.summary
+        if not cancelled.is_set():
+            self._deliveries.put(Delivery(job.id, name, attempt))

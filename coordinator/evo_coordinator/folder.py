@@ -1,0 +1,121 @@
+"""A run's folder: where each file lies, and who may write to it."""
+
+import fcntl
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from evo_coordinator.ledger import Ledger
+from evo_coordinator.records import Course, Finals, Settings
+from evo_shared.errors import InputError
+from evo_shared.job import digest
+
+# What a start that was killed before it had a ledger can have left behind.
+_LEFTOVERS = {"lock", "dataset.npz", "sources.json"} | {
+    f"ledger.sqlite.partial{suffix}" for suffix in ("", "-journal")
+}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.ledger_file = path / "ledger.sqlite"
+        self.dataset_file = path / "dataset.npz"
+        self.sources_file = path / "sources.json"
+        self.model = path / "model"
+        self.report_file = path / "report.html"
+        self._lock_file = path / "lock"
+
+    def weights_file(self, job: str) -> Path:
+        return self.path / "weights" / f"{job}.safetensors"
+
+    @property
+    def holds_run(self) -> bool:
+        return self.ledger_file.exists()
+
+    def name_on_farm(self, settings: Settings) -> str:
+        """The same after a resume, which picks up waiting results, but not for a copy."""
+        return digest((socket.gethostname(), repr(self.path.resolve()), settings.started))[:12]
+
+    def require_unused(self) -> None:
+        if self.holds_run:
+            raise InputError(
+                f"{self.path} already holds a run; choose another --out, "
+                f"or continue it with `evo-coord resume {self.path}`"
+            )
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file; --out names a new or empty folder")
+        names = {entry.name for entry in self.path.glob("*")} - {"lost+found"}
+        if names and not ("lock" in names and names <= _LEFTOVERS):
+            raise InputError(f"{self.path} is not empty; --out names a new or empty folder")
+
+    def require_run(self) -> None:
+        if not self.holds_run:
+            raise InputError(f"{self.path} holds no run: it has no {self.ledger_file.name}")
+
+    def finished_model(self) -> Path:
+        with self.open() as run:
+            if run.finals is None:
+                raise InputError(
+                    f"{self.path} has no model yet; make one with `evo-coord finalize {self.path}`"
+                )
+        return self.model
+
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Held by the one coordinator. The kernel frees it however the process ends."""
+        with self._lock_file.open("a") as file:
+            for _ in range(5):  # `in_use` holds it for an instant
+                if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                    break
+                time.sleep(0.05)
+            else:
+                raise InputError(f"another coordinator is running on {self.path}")
+            yield
+
+    @property
+    def in_use(self) -> bool:
+        if not self._lock_file.exists():
+            return False
+        with self._lock_file.open() as file:
+            return not _try_lock(file.fileno(), fcntl.LOCK_SH)
+
+    def sources(self) -> dict[str, list[str]] | None:
+        """The file that each image of each split came from, if it came from one."""
+        if not self.sources_file.exists():
+            return None
+        return msgspec.json.decode(self.sources_file.read_bytes(), type=dict[str, list[str]])
+
+    @contextmanager
+    def open(self) -> Iterator["OpenRun"]:
+        self.require_run()
+        with closing(Ledger(self.ledger_file)) as ledger:
+            settings, course = ledger.record("settings", Settings), ledger.record("course", Course)
+            if settings is None or course is None:
+                raise InputError(f"{self.ledger_file} is not the ledger of a run")
+            yield OpenRun(self, ledger, settings, course)
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    folder: RunFolder
+    ledger: Ledger
+    settings: Settings
+    course: Course
+
+    @property
+    def finals(self) -> Finals | None:
+        return self.ledger.record("finals", Finals)
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,134 @@
+"""What a run's ledger holds. These are the stored format: see FORMAT in `ledger`."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from evo_shared.architecture import Architecture, Record
+from evo_shared.cost import Limits
+from evo_shared.dataset import DatasetInfo
+from evo_shared.job import TRAINER_VERSION, Job, Metric, Outcome, job_seed
+
+Stage = Literal["search", "final"]
+
+
+class Recipe(Record, frozen=True):
+    """Everything but the network that decides a search's job."""
+
+    dataset: str  # the content hash
+    data: DatasetInfo
+    metric: Metric
+    epochs: int
+    fraction: float
+    seed: int
+
+    def job(self, architecture: Architecture) -> Job:
+        return self._job(architecture, self.epochs, self.fraction, repeat=0, final=False)
+
+    def final_job(self, architecture: Architecture, epochs: int, repeat: int) -> Job:
+        """Repeats count from 1, so that none reuses the seed with which the search chose it."""
+        return self._job(architecture, epochs, 1.0, repeat, final=True)
+
+    def _job(
+        self, architecture: Architecture, epochs: int, fraction: float, repeat: int, final: bool
+    ) -> Job:
+        return Job(
+            architecture,
+            self.dataset,
+            self.data.shape,
+            epochs,
+            stop_epoch=epochs,
+            fraction=fraction,
+            seed=job_seed(self.seed, architecture, repeat),
+            metric=self.metric,
+            weights=final,
+            test=final,
+        )
+
+
+class Settings(Record, frozen=True):
+    """What was fixed when the run began."""
+
+    recipe: Recipe
+    algorithm: str
+    parameters: dict[str, Any]
+    population: int
+    schedule: int  # the number of generations on which the algorithm's schedules are laid out
+    evaluations: int | None
+    limits: Limits
+    source: str  # the dataset as the user named it
+    public: bool  # a public dataset, whose pictures may go into reports
+    command: str  # repeats the run
+    versions: dict[str, str]
+    started: str
+    trainer: int = TRAINER_VERSION
+
+
+class Course(Struct, forbid_unknown_fields=True):
+    """Where the run stands and where it stops. Times are seconds of running, over all resumes."""
+
+    generations: int
+    patience: int
+    finalize: bool
+    search_until: float | None = None
+    until: float | None = None
+    broker: str | None = None  # never with its password
+    workers: int | None = None
+    device: str = "auto"
+    elapsed: float = 0.0
+    generation: int = 0
+    candidates: int = 0  # repeated networks included
+    stopped_by: str | None = None  # set once the search has ended
+
+
+class Trial(Record, frozen=True):
+    job: str
+    stage: Stage
+    number: int  # a search's candidate number, or a finalist's repeat
+    generation: int | None
+    architecture: Architecture
+    epochs: int
+    outcome: Outcome
+    worker: str
+    elapsed: float
+
+
+class FinalPlan(Record, frozen=True):
+    finalists: tuple[Architecture, ...]
+    repeats: int
+    epochs: int
+    searched: int  # the number of search trials from which the finalists were chosen
+
+
+class Spread(Record, frozen=True):
+    mean: float
+    std: float | None  # of a sample, so a single repeat has none
+    median: float
+    minimum: float
+    maximum: float
+
+
+class Finalist(Record, frozen=True):
+    architecture: Architecture
+    jobs: tuple[str, ...]  # the repeats that finished, in order
+    failed: int  # each of these counts as a validation error of 1
+    validation: Spread
+    test: Spread | None
+
+
+class ModelScore(Record, frozen=True):
+    """The exported model: the winner's repeat with the lowest validation error."""
+
+    job: str
+    repeat: int
+    validation_error: float
+    test_error: float
+    test_interval: tuple[float, float]  # 95 %
+    test_images: int
+    class_errors: dict[str, float | None]  # None for a class without test images
+
+
+class Finals(Record, frozen=True):
+    plan: FinalPlan
+    finalists: tuple[Finalist, ...]  # by mean validation error, so the winner is first
+    model: ModelScore

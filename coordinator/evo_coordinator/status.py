@@ -1,0 +1,113 @@
+"""Where a run stands, as `evo-coord status --json` and the Python API give it."""
+
+from collections import Counter
+from typing import Literal
+
+from evo_coordinator.folder import OpenRun
+from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore
+from evo_shared.architecture import Architecture, Record
+from evo_shared.cost import network_cost
+from evo_shared.job import Metric
+
+State = Literal["running", "stopped", "searched", "finalized"]
+
+
+class BestTrial(Record, frozen=True):
+    architecture: Architecture
+    error: float
+    generation: int | None
+    parameters: int
+
+
+class Winner(Record, frozen=True):
+    architecture: Architecture
+    test_error_mean: float
+    test_error_std: float | None
+    validation_error_mean: float
+    repeats: int  # those that trained to the end
+    epochs: int
+    model: ModelScore
+
+
+class Status(Record, frozen=True):
+    run: str
+    state: State
+    stopped_by: str | None
+    dataset: str
+    algorithm: str
+    metric: Metric
+    seed: int
+    generation: int
+    generations: int
+    candidates: int
+    trials: int
+    trials_by_status: dict[str, int]
+    retries: dict[str, int]
+    elapsed: float
+    training_seconds: float
+    hardware: list[str]
+    mixed_hardware: bool  # the same seed then need not give the same search
+    best: BestTrial | None
+    winner: Winner | None
+    finalists: tuple[Finalist, ...]
+
+
+def read_status(run: OpenRun) -> Status:
+    settings, course, finals = run.settings, run.course, run.finals
+    tallies = run.ledger.tallies()
+    by_status: Counter[str] = Counter()
+    for tally in tallies:
+        if tally.stage == "search":
+            by_status[tally.status] += tally.trials
+    hardware = sorted({tally.hardware for tally in tallies if tally.hardware})
+    best = None
+    for trial in run.ledger.best(1):
+        size = network_cost(trial.architecture, settings.recipe.data.shape).parameters
+        best = BestTrial(trial.architecture, trial.outcome.error or 0.0, trial.generation, size)
+    return Status(
+        run=str(run.folder.path),
+        state=_state(run, finals, by_status.total()),
+        stopped_by=course.stopped_by,
+        dataset=settings.source,
+        algorithm=settings.algorithm,
+        metric=settings.recipe.metric,
+        seed=settings.recipe.seed,
+        generation=course.generation,
+        generations=course.generations,
+        candidates=max(course.candidates, by_status.total()),
+        trials=by_status.total(),
+        trials_by_status=dict(by_status),
+        retries=run.ledger.fault_counts(),
+        elapsed=course.elapsed,
+        training_seconds=round(sum(tally.seconds for tally in tallies), 3),
+        hardware=hardware,
+        mixed_hardware=len(hardware) > 1,
+        best=best,
+        winner=_winner(finals) if finals else None,
+        finalists=finals.finalists if finals else (),
+    )
+
+
+def _state(run: OpenRun, finals: Finals | None, trials: int) -> State:
+    if run.folder.in_use:
+        return "running"
+    if run.ledger.record("plan", FinalPlan):
+        return "stopped"
+    if finals and finals.plan.searched == trials:
+        return "finalized"
+    return "searched" if run.course.stopped_by else "stopped"
+
+
+def _winner(finals: Finals) -> Winner | None:
+    first = finals.finalists[0]
+    if first.test is None:
+        return None
+    return Winner(
+        architecture=first.architecture,
+        test_error_mean=first.test.mean,
+        test_error_std=first.test.std,
+        validation_error_mean=first.validation.mean,
+        repeats=len(first.jobs) - first.failed,
+        epochs=finals.plan.epochs,
+        model=finals.model,
+    )

@@ -1,0 +1,1 @@
+"""The supervised, killable training process that both farms feed."""
