@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn, optim
 
 from evo_shared.architecture import OptimizerName
-from evo_worker.network import Network
+from evo_worker.network import Network, penalty_coefficients
 
 # Fused where torch has it on both CPU and CUDA, and foreach elsewhere.
 OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
@@ -32,7 +32,10 @@ class EagerLearner:
         self._class_weights = class_weights
         self._autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
         self._penalised = [
-            (network.get_parameter(name), l1, l2) for name, (l1, l2) in network.penalties().items()
+            (weight, *penalty_coefficients(layer))
+            for module, layer in zip(network.hidden, network.architecture.fc, strict=True)
+            for weight in module.parameters()
+            if weight.ndim > 1
         ]
         self._optimizer = OPTIMIZERS[network.architecture.optimizer](
             network.parameters(), lr=network.architecture.learning_rate

@@ -9,11 +9,16 @@ from pathlib import Path
 
 import torch
 
+from evo_worker.fast import simd
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prepare_process(device: torch.device) -> None:
     torch.set_num_threads(1)  # so that a result does not depend on what runs beside it
+    # Every job is a new network, so oneDNN's kernels for the last thousand shapes are dead weight.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
     if device.type == "cuda":
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable across streams
         torch.backends.cudnn.deterministic = True
@@ -38,7 +43,4 @@ def has_native_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is many times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device) >= (8, 0)
-    return (
-        torch.backends.cpu.get_cpu_capability() == "AVX512"
-        and torch.cpu._is_avx512_bf16_supported()
-    )
+    return simd.BFLOAT16

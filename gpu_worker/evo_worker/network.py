@@ -3,9 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from evo_shared.architecture import Architecture, Shape
+from evo_shared.architecture import Architecture, HiddenLayer, Shape
 
 PENALTY = 1e-4  # the weight of the L1 and L2 terms in the loss
+
+
+def penalty_coefficients(layer: HiddenLayer) -> tuple[float, float]:
+    """The loss's coefficients of |w| and of w squared, for the layer's weights but not its biases."""
+    return PENALTY * ("l1" in layer.regularization), PENALTY * ("l2" in layer.regularization)
 
 
 class SameConv2d(nn.Conv2d):
@@ -77,15 +82,3 @@ class Network(nn.Module):
                 x = x * torch.empty_like(x).bernoulli_(keep, generator=self.generator) / keep
         logits: Tensor = self.output(x[:, -1])
         return logits
-
-    def penalties(self) -> dict[str, tuple[float, float]]:
-        """The loss's coefficients of |w| and of w squared, by the name of each penalised weight."""
-        return {
-            f"hidden.{index}.{name}": (
-                PENALTY * ("l1" in layer.regularization),
-                PENALTY * ("l2" in layer.regularization),
-            )
-            for index, layer in enumerate(self.architecture.fc)
-            for name, weight in self.hidden[index].named_parameters()
-            if weight.ndim > 1 and layer.regularization != "none"
-        }

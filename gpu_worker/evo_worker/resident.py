@@ -22,9 +22,12 @@ class ResidentDataset:
         dataset = Dataset.load(Path(file))
         self.train, self.validation = resident(dataset.train), resident(dataset.validation)
         self.test = resident(dataset.test)
-        self.mean = torch.tensor(dataset.info.mean, device=device)
-        self.std = torch.tensor(dataset.info.std, device=device)
+        # Repeated along a row, since torch is slow to broadcast over a few channels.
+        self._mean, self._std = (
+            torch.tensor([values] * dataset.info.shape.width, device=device)
+            for values in (dataset.info.mean, dataset.info.std)
+        )
 
     def normalise(self, images: Tensor) -> Tensor:
         """What a network takes: count, channels, height, width, with channels last in memory."""
-        return images.float().sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
+        return images.float().sub_(self._mean).div_(self._std).permute(0, 3, 1, 2)

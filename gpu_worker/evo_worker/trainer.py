@@ -14,6 +14,7 @@ from evo_shared.cost import network_cost
 from evo_shared.job import Job, Metric, Outcome, Trained
 from evo_worker import hardware
 from evo_worker.eager import EagerLearner
+from evo_worker.fast import learner as fast
 from evo_worker.network import Network
 from evo_worker.resident import ResidentDataset, ResidentSplit
 
@@ -48,6 +49,8 @@ class TorchTrainer:
         hardware.prepare_process(self._device)
         self._bfloat16 = hardware.has_native_bfloat16(self._device)
         self._model_name = hardware.model_name(self._device)
+        if self._device.type == "cpu":
+            fast.compile_kernels(self._bfloat16)
         self._dataset = lru_cache(RESIDENT_DATASETS)(
             lambda digest, file: ResidentDataset(file, self._device)
         )
@@ -63,16 +66,19 @@ class TorchTrainer:
         finally:
             torch.set_flush_denormal(False)
 
+    def _learner(self, job: Job, labels: Tensor, generator: torch.Generator) -> Learner:
+        network = Network.seeded(job.architecture, job.shape, generator)
+        weights = class_weights(labels, job.shape.classes, job.metric)
+        dropout_seed = int(torch.randint(2**62, (), generator=generator))
+        if self._device.type == "cpu" and fast.suits(job.architecture):
+            return fast.FastLearner(network, weights, dropout_seed, self._bfloat16, job.weights)
+        return EagerLearner(network, weights, dropout_seed, self._bfloat16)
+
     def _train(self, job: Job, data: ResidentDataset, beat: Callable[[], None]) -> Trained:
         started = time.perf_counter()
         generator = torch.Generator().manual_seed(job.seed)
         size = max(1, int(len(data.train.labels) * job.fraction))
-        learner: Learner = EagerLearner(
-            Network.seeded(job.architecture, job.shape, generator),
-            class_weights(data.train.labels[:size], job.shape.classes, job.metric),
-            int(torch.randint(2**62, (), generator=generator)),
-            self._bfloat16,
-        )
+        learner = self._learner(job, data.train.labels[:size], generator)
         losses: list[float] = []
         curve: list[float] = []
         test_error = test_predictions = weights = None

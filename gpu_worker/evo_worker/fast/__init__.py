@@ -1,0 +1,1 @@
+"""Training on one CPU core without autograd: Numba kernels over NumPy arrays."""

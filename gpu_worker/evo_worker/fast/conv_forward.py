@@ -1,0 +1,103 @@
+"""Convolution, ReLU and max-pooling in one pass that writes only the pooled map.
+
+A tile is one pixel of several images by several vectors of filters. All its rows meet the border
+alike, so taps that see padding are skipped, as are the outputs that the pool drops.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evo_worker.fast import simd
+from evo_worker.fast.jit import Floats, kernel
+from evo_worker.fast.matmul import Packed
+from evo_worker.fast.simd import LANES
+
+NO_WINNER = -1
+
+
+class Axis(NamedTuple):
+    """The height or the width of a layer, with its kernel cropped to taps that ever see the map."""
+
+    size: int
+    pool: int
+    cells: int  # of the pooled map
+    first_tap: int
+    taps: int
+    before: int  # how many of those taps lie before the output's own pixel
+
+    @classmethod
+    def of(cls, size: int, kernel: int, pool: int) -> "Axis":
+        pool, padding = min(pool, size), (kernel - 1) // 2
+        cells = size // pool
+        before = min(padding, cells * pool - 1)
+        return cls(
+            size, pool, cells, padding - before, before + min(kernel - padding, size), before
+        )
+
+
+def tile_shape(strips: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Rows and columns that fill the registers. Every published batch size is a multiple of 5."""
+    most = 4 if LANES == 16 else 2
+    columns = most if strips >= most else min(strips, 2)
+    return (0,) * (5 if columns == most else 10), (0,) * columns
+
+
+@kernel
+def convolve_and_pool(
+    x: NDArray[Any],
+    weights: Packed,
+    kernel_row: int,
+    bias: Floats,
+    floor: np.float32,
+    down: tuple[int, ...],
+    across: tuple[int, ...],
+    tile_rows: tuple[int, ...],
+    tile_columns: tuple[int, ...],
+    y: Floats,
+    winners: NDArray[np.int16],
+) -> None:
+    """Fill `y` and each output's winning place in its window, or NO_WINNER if `floor` won.
+
+    `x` is count, height, width, words. A row of the kernel takes `kernel_row` words of `weights`.
+    """
+    count, height, width, words = x.shape
+    _, pool_y, cells_y, _, taps_y, top = down
+    _, pool_x, cells_x, _, taps_x, left = across
+    filters, last_strip = y.shape[3], len(weights) - 1
+    no_rows = simd.spaced(tile_rows, 0, 0, 0)
+    for strip in range(0, len(weights), len(tile_columns)):
+        strips = simd.spaced(tile_columns, strip, last_strip, weights.shape[1] * LANES)
+        columns = simd.spaced(tile_columns, strip, last_strip, LANES)
+        for image in range(0, count, len(tile_rows)):
+            images = simd.spaced(tile_rows, image, count - 1, height * width * words)
+            rows = simd.spaced(tile_rows, image, count - 1, cells_y * cells_x * filters)
+            for cell_y in range(cells_y):
+                for cell_x in range(cells_x):
+                    best = simd.full(rows, columns, floor)
+                    winner = simd.full(rows, columns, np.float32(NO_WINNER))
+                    for dy in range(pool_y):
+                        y0 = cell_y * pool_y + dy - top
+                        for dx in range(pool_x):
+                            x0 = cell_x * pool_x + dx - left
+                            start, stop = max(0, -x0) * words, min(taps_x, width - x0) * words
+                            tile = simd.load(no_rows, columns, bias, 0)
+                            for tap in range(max(0, -y0), min(taps_y, height - y0)):
+                                pixel, row = ((y0 + tap) * width + x0) * words, tap * kernel_row
+                                for i in range(start, stop):
+                                    tile = simd.multiply_add(
+                                        tile,
+                                        images,
+                                        x,
+                                        pixel + i,
+                                        strips,
+                                        weights,
+                                        (row + i) * LANES,
+                                    )
+                            place = simd.full(rows, columns, np.float32(dy * pool_x + dx))
+                            winner = simd.where_larger(tile, best, place, winner)
+                            best = simd.where_larger(tile, best, tile, best)
+                    at = (cell_y * cells_x + cell_x) * filters
+                    simd.store(best, rows, columns, y, at)
+                    simd.store(winner, rows, columns, winners, at)
