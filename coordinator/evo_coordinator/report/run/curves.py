@@ -1,0 +1,47 @@
+"""Learning curves."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from evo_coordinator.records import Trial
+from evo_coordinator.report.charts import BLUE, GREY, PALETTE, Axis, Series, xy_chart
+
+_EPOCH, _LOSS = Axis("Epoch", whole=True), Axis("Training loss", log=True)
+
+
+def search_losses(best: Sequence[Trial]) -> Markup | None:
+    series = [
+        _series(trial, trial.outcome.losses, colour, f"Trial {trial.number}")
+        for trial, colour in zip(best, PALETTE[:4], strict=False)
+    ]
+    return _chart(series, _LOSS)
+
+
+def winner_losses(repeats: Sequence[Trial], exported: str) -> Markup | None:
+    return _chart(_repeats({t: t.outcome.losses for t in repeats}, exported), _LOSS)
+
+
+def winner_errors(repeats: Sequence[Trial], exported: str, error: Axis) -> Markup | None:
+    return _chart(_repeats({t: t.outcome.curve for t in repeats}, exported), error)
+
+
+def _repeats(curves: dict[Trial, Sequence[float]], exported: str) -> list[Series]:
+    others = [trial for trial in curves if trial.job != exported]
+    series = [
+        _series(t, curves[t], GREY, None if n else "Other seeds") for n, t in enumerate(others)
+    ]
+    return series + [
+        _series(t, curves[t], BLUE, "Exported model") for t in curves if t.job == exported
+    ]
+
+
+def _series(trial: Trial, values: Sequence[float], colour: str, label: str | None) -> Series:
+    """The values belong to the trial's last epochs."""
+    epochs = range(trial.epochs - len(values) + 1, trial.epochs + 1)
+    return Series(epochs, values, "line", colour, label)
+
+
+def _chart(series: Sequence[Series], y: Axis) -> Markup | None:
+    drawn = [one for one in series if one.y]
+    return xy_chart(drawn, _EPOCH, y) if drawn else None

@@ -1,0 +1,97 @@
+"""Reads a run and gathers what templates/run.html shows of it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from evo_coordinator.folder import OpenRun
+from evo_coordinator.records import Finals, Trial
+from evo_coordinator.report.charts import Axis, percent_tick
+from evo_coordinator.report.run import curves, finalists, genes, mistakes, network, privacy, search
+from evo_coordinator.search.scores import test_answers
+from evo_coordinator.status import read_status
+from evo_shared.cost import network_cost
+
+Values = dict[str, object]
+
+
+def sections(run: OpenRun, with_images: bool) -> Values:
+    # The trials are read last: on a running ledger they then hold all that the others name.
+    status, finals, settings = read_status(run), run.finals, run.settings
+    trials, final_trials = run.ledger.trials("search"), run.ledger.trials("final")
+    if not with_images:
+        settings = privacy.settings_to_share(settings)
+        trials, final_trials = map(privacy.trials_to_share, (trials, final_trials))
+    shape = settings.recipe.data.shape
+    error = "balanced error" if settings.recipe.metric == "balanced" else "error"
+    validation = Axis(f"Validation {error}", percent_tick, log=True)
+    ranked = search.rank(trials, shape)
+    drawn = status.winner or status.best
+    values: Values = {
+        "settings": settings,
+        "status": status,
+        "error": error,
+        "with_images": with_images,
+        "folder": str(run.folder.path) if with_images else None,
+        "started": _when(datetime.fromisoformat(settings.started)),
+        "written": _when(datetime.now().astimezone()),
+        "network": drawn
+        and {
+            "architecture": drawn.architecture,
+            "stages": network.stages(drawn.architecture, shape),
+            "cost": network_cost(drawn.architecture, shape),
+        },
+        "search": _search(trials, ranked, validation) if ranked else None,
+        "trials": search.trials_table(trials, ranked, shape),
+        "failures": search.failures_table([*trials, *final_trials]),
+        "finals": None,
+    }
+    if finals and status.winner:
+        by_job = {trial.job: trial for trial in final_trials}
+        test = Axis(f"Test {error}", percent_tick, log=True)
+        values["finals"] = _finals(finals, by_job, validation, test) | {
+            "classes": mistakes.classes_table(settings.recipe.data, finals.model),
+            "mistakes": _mistakes(run, by_job[finals.model.job], with_images),
+        }
+    return values
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M %Z}"
+
+
+def _search(trials: Sequence[Trial], ranked: Sequence[search.Scored], error: Axis) -> Values:
+    return {
+        "by_time": search.time_chart(ranked, error),
+        "by_generation": search.generation_chart(ranked, error),
+        "by_size": search.size_chart(ranked, error),
+        "losses": curves.search_losses([one.trial for one in ranked]),
+        "genes": genes.genes_table(genes.gene_effects(trials)),
+        "shuffles": genes.SHUFFLES,
+        "fewest_trials": genes.FEWEST_TRIALS,
+        "fewest_of_value": genes.FEWEST_OF_VALUE,
+    }
+
+
+def _finals(finals: Finals, trials: dict[str, Trial], validation: Axis, test: Axis) -> Values:
+    repeats = [trials[job] for job in finals.finalists[0].jobs]
+    trained = [trial for trial in repeats if trial.outcome.status == "ok"]
+    return {
+        "record": finals,
+        "table": finalists.finalists_table(finals.finalists),
+        "boxes": finalists.finalists_chart(finals.finalists, trials, test),
+        "most_boxes": finalists.MOST_BOXES,
+        "losses": curves.winner_losses(trained, finals.model.job),
+        "errors": curves.winner_errors(trained, finals.model.job, validation),
+    }
+
+
+def _mistakes(run: OpenRun, exported: Trial, with_images: bool) -> Values | None:
+    if not run.folder.dataset_file.exists():
+        return None
+    labels, answers = test_answers(run, exported)
+    may_show = with_images or run.settings.public
+    return {
+        "wrong": int((labels != answers).sum()),
+        "confusion": mistakes.confusion(run.settings.recipe.data.classes, labels, answers),
+        "pictures": mistakes.wrong_pictures(run, labels, answers, with_images) if may_show else [],
+    }
