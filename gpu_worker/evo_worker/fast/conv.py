@@ -1,27 +1,24 @@
-"""A convolution with its ReLU and pool: the layout of its weights, and the calls of its kernels."""
+"""A convolution with its ReLU and pool: its weights, and which kernels it calls."""
+
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from evo_shared.architecture import ConvLayer
-from evo_worker.fast import conv_backward, matmul
-from evo_worker.fast.conv_backward import CHUNK, Lists
-from evo_worker.fast.conv_forward import Axis, convolve_and_pool, tile_shape
+from evo_worker.fast import conv_first, matmul
+from evo_worker.fast.conv_backward import SparseGradients
+from evo_worker.fast.conv_forward import convolve_and_pool, tile_shape
+from evo_worker.fast.conv_layout import Axis, Layout
 from evo_worker.fast.jit import Floats, empty, round_up, zeros
 from evo_worker.fast.optimizers import Optimizer, Parameter
 from evo_worker.fast.simd import LANES
 
-# The backward pass takes as many images at a time as keep its work in the second-level cache.
-_BLOCK_FLOATS, _BLOCK_OUTPUTS = 1 << 17, 1 << 15
-
 
 class Conv:
-    """Takes and gives count, height, width, channels.
-
-    A filter is a row of weights. It holds the live taps, with each row of the kernel padded to whole
-    vectors and the whole padded to whole chunks. The padding stays zero.
-    """
+    """Takes and gives count, height, width, channels."""
 
     def __init__(
         self,
@@ -32,123 +29,61 @@ class Conv:
         optimizer: Optimizer,
         bfloat16: bool,
     ) -> None:
-        down, across = self._axes = tuple(Axis.of(n, layer.kernel, layer.pool) for n in size)
+        down, across = (Axis.of(length, layer.kernel, layer.pool) for length in size)
+        self._layout = layout = Layout(down, across, module.in_channels, layer.filters)
         self.output_size = down.cells, across.cells
-        filters, channels = module.out_channels, module.in_channels
         self._first = first
-        self._bfloat16 = bfloat16 and channels % 2 == 0  # a word holds two channels
         self._floor = np.float32(0 if layer.activation == "relu" else -np.inf)
+        # A word of bfloat16 holds two channels.
+        self._bfloat16 = bfloat16 and layout.channels % 2 == 0 and not first
+        self._sparse = SparseGradients(layout, self._bfloat16)
+        picks = first and conv_first.suits(layout)
+        self._gradients = conv_first.PickedGradients(layout) if picks else self._sparse
 
-        self._stored = (
-            module.weight.detach()
-            .numpy()
-            .transpose(0, 2, 3, 1)[
-                :,
-                down.first_tap : down.first_tap + down.taps,
-                across.first_tap : across.first_tap + across.taps,
-            ]
-        )
-        run = across.taps * channels
-        self._kernel_row = round_up(run, LANES)
-        used = down.taps * self._kernel_row
-        chunked = round_up(used, CHUNK * LANES)
-        weights = zeros(filters, chunked + LANES)  # a line more spreads rows over the cache's sets
-        live = weights[:, :used].reshape(filters, down.taps, -1)[:, :, :run]
-        self._live = live.reshape(self._stored.shape, copy=False)
-        self._live[:] = 1
-        self._is_live = weights[0].copy()
-        self._live[:] = self._stored
-        self._weights = Parameter(weights, optimizer)
-        self._packed = matmul.pack(weights, 1, self._bfloat16)
-        assert module.bias is not None
-        self._stored_bias = module.bias.detach().numpy()
-        self._bias = Parameter(zeros(round_up(filters, LANES)), optimizer)
-        self._bias.values[:filters] = self._stored_bias
-
-        # The backward pass works on a zero-padded copy of a block of images.
-        height, width = (max(a.cells * a.pool + a.taps - 1, a.before + a.size) for a in self._axes)
-        cells = down.cells * across.cells
-        touched = down.size * across.size * min(channels, CHUNK * LANES)
-        self._block = max(1, min(_BLOCK_FLOATS // touched, _BLOCK_OUTPUTS // (cells * filters)))
-        self._block = min(self._block, 200)
-        shape = self._block, height, width, channels
-        # Vectors that overhang a row of the kernel may overhang the last image too.
-        self._padded, self._dpadded = (zeros(np.prod(shape) + LANES) for _ in range(2))
-        inside = np.s_[:, down.before :, across.before :]
-        self._inside, self._dinside = (
-            flat[:-LANES].reshape(shape)[inside][:, : down.size, : across.size]
-            for flat in (self._padded, self._dpadded)
-        )
-        pixels = np.arange(np.prod(shape), step=channels).reshape(shape[:3])
-        windows = pixels[:, : down.cells * down.pool, : across.cells * across.pool].reshape(
-            self._block, down.cells, down.pool, across.cells, across.pool
-        )
-        self._patches = windows.swapaxes(2, 3).reshape(self._block * cells, -1).copy()
-        self._filters = np.arange(filters) * weights.shape[1]
-        self._filter_chunks = np.arange(0, chunked, LANES).reshape(-1, CHUNK)
-        tap, within = np.divmod(self._filter_chunks, self._kernel_row)
-        self._patch_chunks = np.where(tap < down.taps, tap * width * channels + within, 0)
-        self._by_filter = Lists.empty(filters, len(self._patches))
-        self._by_patch = Lists.empty(0 if first else self._patches.size, filters)
+        weights, self._stored_bias = (p.detach().numpy() for p in module.parameters())
+        self._stored = weights.transpose(0, 2, 3, 1)[:, down.live, across.live]
+        self._weights = Parameter(zeros(layer.filters, layout.filter_size), optimizer)
+        layout.live(self._weights.values)[:] = self._stored
+        self._packed = matmul.pack(self._weights.values, 1, self._bfloat16)
+        self._bias = Parameter(zeros(round_up(layer.filters, LANES)), optimizer)
+        self._bias.values[: layer.filters] = self._stored_bias
 
     def forward(self, x: Floats, training: bool) -> Floats:
-        self._x = x
-        words, kernel_row = x, self._kernel_row
-        if self._bfloat16:
-            words, kernel_row = (
-                torch.from_numpy(x).bfloat16().view(torch.int32).numpy(),
-                kernel_row // 2,
-            )
+        layout, self._x = self._layout, self._rounded(x)
         shape = len(x), *self.output_size, len(self._bias.values)
         y, self._winners = empty(*shape), empty(*shape, dtype=np.int16)
         convolve_and_pool(
-            words,
+            self._x.view(self._packed.dtype),
             self._packed,
-            kernel_row,
+            layout.kernel_row // (2 if self._bfloat16 else 1),
             self._bias.values,
             self._floor,
-            *map(tuple, self._axes),
+            tuple(layout.down),
+            tuple(layout.across),
             *tile_shape(len(self._packed)),
             y,
             self._winners,
         )
-        return np.ascontiguousarray(y[..., : len(self._filters)])
+        return np.ascontiguousarray(y[..., : layout.filters])
 
     def backward(self, dy: Floats) -> Floats:
         weights = self._weights.values
-        dweights, dbias = zeros(*weights.shape), np.zeros_like(self._bias.values)
-        dx = self._x if self._first else empty(*self._x.shape)
-        for start in range(0, len(dy), self._block):
-            block = slice(start, start + self._block)
-            count = len(dy[block])
-            gradients = dy[block].reshape(-1, len(weights))
-            winners = self._winners[block].reshape(len(gradients), -1)
-            patches = self._patches[: len(gradients)]
-            self._inside[:count] = self._x[block]
-            conv_backward.list_by_filter(gradients, winners, patches, *self._by_filter, dbias)
-            conv_backward.add_sums(
-                *self._by_filter,
-                *(self._padded, self._patch_chunks),
-                *(dweights, self._filters, self._filter_chunks),
-            )
-            if self._first:
-                continue
-            self._dinside[:count] = 0
-            conv_backward.list_by_patch(
-                gradients, winners, patches.shape[1], weights.shape[1], *self._by_patch
-            )
-            conv_backward.add_sums(
-                *self._by_patch,
-                *(weights, self._filter_chunks),
-                *(self._dpadded, patches.ravel(), self._patch_chunks),
-            )
-            dx[block] = self._dinside[:count]
-        dweights *= self._is_live
+        dx = (
+            empty(0)
+            if self._first
+            else self._sparse.of_input(self._rounded(weights), dy, self._winners)
+        )
+        dweights, dbias = self._gradients.of_weights(self._x, dy, self._winners)
         self._weights.update(dweights)
         self._bias.update(dbias)
         matmul.pack_rows(weights, 0, len(weights), 1, self._packed)
         return dx
 
     def store(self) -> None:
-        self._stored[:] = self._live
-        self._stored_bias[:] = self._bias.values[: len(self._stored_bias)]
+        self._stored[:] = self._layout.live(self._weights.values)
+        self._stored_bias[:] = self._bias.values[: self._layout.filters]
+
+    def _rounded(self, array: Floats) -> NDArray[Any]:
+        if self._bfloat16:
+            return torch.from_numpy(array).bfloat16().view(torch.int16).numpy()
+        return array

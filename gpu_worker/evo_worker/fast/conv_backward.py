@@ -4,23 +4,27 @@ Both gradients are sums of scaled vectors over lists of those outputs. A filter'
 input patches at which it won. A patch's gradient sums the filters that won at it.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
-from evo_worker.fast.conv_forward import NO_WINNER
-from evo_worker.fast.jit import Floats, empty, kernel
+from evo_worker.fast.conv_layout import CHUNK, NO_WINNER, Layout
+from evo_worker.fast.jit import Floats, empty, kernel, zeros
+from evo_worker.fast.simd import LANES
 
 Offsets = NDArray[np.int64]
 
-CHUNK = 8  # vectors summed at a time: enough to hide the latency of a multiply-add
+# As many images are taken at a time as keep the work in the second-level cache.
+_BLOCK_INPUTS, _BLOCK_OUTPUTS, _BLOCK_IMAGES = 1 << 17, 1 << 15, 200
 _ONE_ROW = (0,)
 
 
-class Lists(NamedTuple):
+class _Lists(NamedTuple):
     """For each target, the offsets of its sources and the factor of each."""
 
     lengths: NDArray[np.uint32]
@@ -28,13 +32,75 @@ class Lists(NamedTuple):
     factors: Floats
 
     @classmethod
-    def empty(cls, targets: int, longest: int) -> "Lists":
+    def empty(cls, targets: int, longest: int) -> "_Lists":
         shape = targets, longest | 1  # an odd stride spreads the lists over the cache's sets
         return cls(np.empty(targets, np.uint32), empty(*shape, dtype=np.int32), empty(*shape))
 
 
+class SparseGradients:
+    """Works on a zero-padded copy of a block of images. In bfloat16, sources are int16 arrays."""
+
+    def __init__(self, layout: Layout, bfloat16: bool) -> None:
+        down, across, channels, filters = self._layout = layout
+        cells = down.cells * across.cells
+        inputs = down.size * across.size * min(channels, CHUNK * LANES)
+        fitting = min(_BLOCK_INPUTS // inputs, _BLOCK_OUTPUTS // (cells * filters), _BLOCK_IMAGES)
+        self._block = max(1, fitting)
+        shape = self._block, down.padded, across.padded, channels
+        size = math.prod(shape)
+        # A vector that overhangs a row of the kernel may overhang the last image too.
+        self._padded = zeros(size + LANES, dtype=np.int16 if bfloat16 else np.float32)
+        self._dpadded = zeros(size + LANES)
+        self._inside = self._padded[:size].reshape(shape)[:, down.inside, across.inside]
+        self._dinside = self._dpadded[:size].reshape(shape)[:, down.inside, across.inside]
+
+        pixels = np.arange(size, step=channels).reshape(shape[:3])
+        pooled = pixels[:, : down.cells * down.pool, : across.cells * across.pool]
+        windows = pooled.reshape(-1, down.pool, across.cells, across.pool).swapaxes(1, 2)
+        self._patches = windows.reshape(self._block * cells, -1).copy()
+        self._filters = np.arange(filters) * layout.filter_size
+        self._filter_chunks = np.arange(0, layout.filter_size - LANES, LANES).reshape(-1, CHUNK)
+        row, within = np.divmod(self._filter_chunks, layout.kernel_row)
+        self._patch_chunks = np.where(row < down.taps, row * across.padded * channels + within, 0)
+        self._by_filter = _Lists.empty(filters, len(self._patches))
+        self._by_patch = _Lists.empty(self._patches.size, filters)
+        self._is_live = zeros(filters, layout.filter_size)
+        layout.live(self._is_live)[:] = 1
+        self._is_live = self._is_live[0].copy()
+
+    def of_weights(
+        self, x: NDArray[Any], dy: Floats, winners: NDArray[np.int16]
+    ) -> tuple[Floats, Floats]:
+        dweights = zeros(len(self._filters), len(self._is_live))
+        dbias = zeros(len(self._filters))
+        for images, gradients, places in self._blocks(x, dy, winners):
+            self._inside[: len(images)] = images
+            _list_by_filter(gradients, places, self._patches, *self._by_filter, dbias)
+            targets = dweights, self._filters, self._filter_chunks
+            _add_sums(*self._by_filter, self._padded, self._patch_chunks, *targets)
+        dweights *= self._is_live
+        return dweights, dbias
+
+    def of_input(self, weights: NDArray[Any], dy: Floats, winners: NDArray[np.int16]) -> Floats:
+        dx = empty(len(dy), *self._dinside.shape[1:])
+        for images, gradients, places in self._blocks(dx, dy, winners):
+            patches = self._patches[: len(gradients)]
+            self._dinside[: len(images)] = 0
+            _list_by_patch(gradients, places, patches.shape[1], weights.shape[1], *self._by_patch)
+            targets = self._dpadded, patches.ravel(), self._patch_chunks
+            _add_sums(*self._by_patch, weights, self._filter_chunks, *targets)
+            images[:] = self._dinside[: len(images)]
+        return dx
+
+    def _blocks(self, images: NDArray[Any], *pooled: NDArray[Any]) -> Iterator[list[NDArray[Any]]]:
+        """Each block's images, and its part of the pooled arrays as cells by filters."""
+        for start in range(0, len(images), self._block):
+            block = slice(start, start + self._block)
+            yield [images[block], *(array[block].reshape(-1, array.shape[3]) for array in pooled)]
+
+
 @kernel
-def list_by_filter(
+def _list_by_filter(
     dy: Floats,
     winners: NDArray[np.int16],
     patches: Offsets,
@@ -59,7 +125,7 @@ def list_by_filter(
 
 
 @kernel
-def list_by_patch(
+def _list_by_patch(
     dy: Floats,
     winners: NDArray[np.int16],
     places: int,
@@ -82,11 +148,11 @@ def list_by_patch(
 
 
 @kernel
-def add_sums(
+def _add_sums(
     lengths: NDArray[np.uint32],
     sources: NDArray[np.int32],
     factors: Floats,
-    source: Floats,
+    source: NDArray[Any],
     source_chunks: Offsets,
     target: Floats,
     targets: Offsets,

@@ -4,37 +4,16 @@ A tile is one pixel of several images by several vectors of filters. All its row
 alike, so taps that see padding are skipped, as are the outputs that the pool drops.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
+from evo_worker.fast.conv_layout import NO_WINNER
 from evo_worker.fast.jit import Floats, kernel
 from evo_worker.fast.matmul import Packed
 from evo_worker.fast.simd import LANES
-
-NO_WINNER = -1
-
-
-class Axis(NamedTuple):
-    """The height or the width of a layer, with its kernel cropped to taps that ever see the map."""
-
-    size: int
-    pool: int
-    cells: int  # of the pooled map
-    first_tap: int
-    taps: int
-    before: int  # how many of those taps lie before the output's own pixel
-
-    @classmethod
-    def of(cls, size: int, kernel: int, pool: int) -> "Axis":
-        pool, padding = min(pool, size), (kernel - 1) // 2
-        cells = size // pool
-        before = min(padding, cells * pool - 1)
-        return cls(
-            size, pool, cells, padding - before, before + min(kernel - padding, size), before
-        )
 
 
 def tile_shape(strips: int) -> tuple[tuple[int, ...], tuple[int, ...]]:

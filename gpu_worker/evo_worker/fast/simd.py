@@ -19,8 +19,10 @@ from numba.extending import intrinsic, register_model
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8
 BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
+PERMUTES = "+avx2" in _FEATURES
+_PERMUTE = "llvm.x86.avx512.permvar.sf.512" if LANES == 16 else "llvm.x86.avx2.permps"
 
-_INT, _INDEX = ir.IntType(32), ir.IntType(64)
+_SHORT, _INT, _INDEX = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
 Code = ir.IRBuilder
 Value = ir.Value
@@ -140,7 +142,9 @@ def multiply_add(
     vectors_at: Value,
 ) -> Values:
     """The tile plus the outer product of one scalar for each row and one vector for each column."""
-    loaded = [code.load(_address(code, vectors, c, vectors_at), align=4) for c in columns]
+    loaded = [code.load(_address(code, vectors, c, vectors_at), align=2) for c in columns]
+    if vectors.type.pointee == _SHORT:
+        loaded = [code.bitcast(code.shl(code.zext(v, _WORDS), _WORDS(16)), _FLOATS) for v in loaded]
     sums, result = iter(tile), []
     for row in rows:
         scalar = _splat(code, code.load(code.gep(code.gep(scalars, [row]), [scalars_at])))
@@ -150,6 +154,31 @@ def multiply_add(
             else:
                 total = _call(code, f"llvm.fmuladd.v{LANES}f32", vector, scalar, next(sums))
             result.append(total)
+    return result
+
+
+@_operation(_same)
+def pick_multiply_add(
+    code: Code,
+    tile: Values,
+    rows: Values,
+    tables: Value,
+    tables_at: Value,
+    columns: Values,
+    picks: Value,
+    vectors: Value,
+    vectors_at: Value,
+) -> Values:
+    """Like `multiply_add`, but each lane picks its own scalar from the row's table of LANES."""
+    loaded = [code.load(_address(code, vectors, c, vectors_at), align=4) for c in columns]
+    shorts = (code.load(_address(code, picks, c, vectors_at), align=2) for c in columns)
+    indices = [code.zext(vector, _WORDS) for vector in shorts]
+    sums, result = iter(tile), []
+    for row in rows:
+        table = code.load(_address(code, tables, row, tables_at), align=4)
+        for vector, index in zip(loaded, indices, strict=True):
+            picked = _call(code, _PERMUTE, table, index)
+            result.append(_call(code, f"llvm.fmuladd.v{LANES}f32", vector, picked, next(sums)))
     return result
 
 
