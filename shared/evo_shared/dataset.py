@@ -27,6 +27,7 @@ class DatasetInfo(Record, frozen=True):
     mean: tuple[float, ...]  # of each channel of the training split, in 0..255
     std: tuple[float, ...]
     counts: dict[str, tuple[int, ...]]  # images of each class, by split
+    deep_bits: int = 16  # how many bits of a 16-bit picture are in use
 
     def size(self, split: str) -> int:
         return sum(self.counts[split])
@@ -43,7 +44,12 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, classes: tuple[str, ...], train: Split, validation: Split, test: Split
+        cls,
+        classes: tuple[str, ...],
+        train: Split,
+        validation: Split,
+        test: Split,
+        deep_bits: int = 16,
     ) -> "Dataset":
         _, height, width, channels = train.images.shape
         mean, std = _channel_statistics(train.images)
@@ -52,7 +58,8 @@ class Dataset:
             for name, split in zip(SPLITS, (train, validation, test), strict=True)
         }
         shape = Shape(height, width, channels, len(classes))
-        return cls(DatasetInfo(shape, classes, mean, std, counts), train, validation, test)
+        info = DatasetInfo(shape, classes, mean, std, counts, deep_bits)
+        return cls(info, train, validation, test)
 
     def save(self, path: Path) -> str:
         """Write the file and return its content hash."""
@@ -66,8 +73,13 @@ class Dataset:
     @classmethod
     def load(cls, path: Path) -> "Dataset":
         with np.load(path, allow_pickle=False) as arrays:
-            info = msgspec.json.decode(arrays["info"].tobytes(), type=DatasetInfo)
+            info = read_info(path)
             return cls(info, *(Split(arrays[f"{s}_images"], arrays[f"{s}_labels"]) for s in SPLITS))
+
+
+def read_info(path: Path) -> DatasetInfo:
+    with np.load(path, allow_pickle=False) as arrays:
+        return msgspec.json.decode(arrays["info"].tobytes(), type=DatasetInfo)
 
 
 def file_digest(path: Path) -> str:

@@ -1,16 +1,104 @@
 """How a picture becomes a network's input, for training and prediction alike."""
 
-from evo_shared.architecture import Shape
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from evo_shared.dataset import DatasetInfo
+from evo_shared.errors import InputError
+from evo_shared.plain_images import decode_plain
+
+MAX_PIXELS = 150_000_000
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
+_SMALL_FILE = 1 << 16
 
 
-def input_rule(shape: Shape) -> str:
-    """The preprocessing in words, for whoever deploys a model without evofarm."""
-    mode = "L" if shape.channels == 1 else "RGB"
+class Recipe(NamedTuple):
+    """The part of the preprocessing that depends on the dataset."""
+
+    height: int
+    width: int
+    deep_bits: int = 16
+    channels: int | None = None  # None leaves grey pictures grey and makes the others RGB
+
+    @classmethod
+    def of(cls, info: DatasetInfo) -> "Recipe":
+        return cls(info.shape.height, info.shape.width, info.deep_bits, info.shape.channels)
+
+
+class UnreadableImageError(InputError):
+    """Says why, without the file's name."""
+
+
+def input_rule(info: DatasetInfo) -> str:
+    """`open_upright` and `preprocess` in words, for whoever deploys a model without evofarm."""
+    height, width, channels = info.shape.height, info.shape.width, info.shape.channels
     return (
-        "Turn the picture upright by its EXIF orientation. Of 16-bit pixels keep the high byte. "
-        "Lay transparent pictures over white. "
-        f"Convert to Pillow's mode {mode}, then stretch to {shape.width} wide and "
-        f"{shape.height} high with Pillow's Image.resize and Resampling.BILINEAR. "
-        f"The input is uint8 in 0..255, of shape (batch, {shape.height}, {shape.width}, "
-        f"{shape.channels})."
+        "Turn the picture upright by its EXIF orientation. "
+        f"Divide 16-bit grey pixels by {1 << (info.deep_bits - 8)}, round down and clip to 255. "
+        "Lay a transparent picture over white. Convert to RGB. "
+        f"Stretch to {width} wide and {height} high as Pillow's Image.resize does with BILINEAR. "
+        + ("Convert to grey as Pillow's mode L does. " if channels == 1 else "")
+        + f"The input is uint8 in 0..255, of shape (batch, {height}, {width}, {channels})."
     )
+
+
+def open_upright(file: str) -> Image.Image:
+    """Decode a file, whatever its extension claims, and apply its EXIF orientation."""
+    try:
+        descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK)  # a named pipe must not hang
+        try:
+            start = os.read(descriptor, _SMALL_FILE)
+        finally:
+            os.close(descriptor)
+        if not start:
+            raise ValueError("the file is empty")
+        if len(start) < _SMALL_FILE and (plain := decode_plain(start)):
+            return plain
+        # Given a name, Pillow maps the file, which scrambles a rotated TIFF that is not square.
+        # It also warns of odd metadata, and of sizes that are within our own limit.
+        with Path(file).open("rb") as stream, warnings.catch_warnings(action="ignore"):
+            image = Image.open(stream, formats=FORMATS)
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            return image
+    except UnidentifiedImageError as error:
+        raise UnreadableImageError("damaged, or in a format that is not read") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError(f"over the limit of {MAX_PIXELS:,} pixels") from error
+    except Exception as error:  # Pillow's parsers raise many types on damaged files
+        raise UnreadableImageError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode[0] == "I"
+
+
+def preprocess(image: Image.Image, recipe: Recipe) -> Image.Image:
+    """The one way to a network's input. Equal pixels give equal results in any mode."""
+    if image.mode not in ("L", "RGB") or "transparency" in image.info:
+        image = _opaque_eight_bits(image, recipe.deep_bits)
+    if image.size != (recipe.width, recipe.height):
+        image = image.resize((recipe.width, recipe.height), Image.Resampling.BILINEAR)
+    if recipe.channels is None:
+        return image
+    return image.convert("L" if recipe.channels == 1 else "RGB")
+
+
+def _opaque_eight_bits(image: Image.Image, deep_bits: int) -> Image.Image:
+    if image.mode == "F":
+        raise UnreadableImageError("floating-point pixels have no set white; save 8 or 16 bits")
+    if is_deep(image):  # Pillow's own conversion would clip at 255
+        pixels = np.asarray(image)
+        if pixels.min() < 0 or pixels.max() > 0xFFFF:
+            raise UnreadableImageError("pixels are outside 0..65535; save 8 or 16 bits")
+        return Image.fromarray(np.minimum(pixels >> (deep_bits - 8), 255).astype(np.uint8))
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,6 +1,7 @@
 """A stored model: a folder with the weights and a JSON description."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -23,9 +24,14 @@ class ModelCard(Record, frozen=True):
 
 def read_card(folder: Path) -> ModelCard:
     try:
-        return msgspec.json.decode((folder / CARD_FILE).read_bytes(), type=ModelCard)
+        card = msgspec.json.decode((folder / CARD_FILE).read_bytes(), type=ModelCard)
     except (OSError, msgspec.DecodeError) as error:
         raise InputError(f"{folder / CARD_FILE} is not a readable model: {error}") from error
+    if card.format != MODEL_FORMAT:
+        raise InputError(
+            f"{folder} has model format {card.format}; this evofarm reads {MODEL_FORMAT}"
+        )
+    return card
 
 
 class Prediction(Record, frozen=True):
@@ -38,10 +44,11 @@ def write_model(
     folder: Path, architecture: Architecture, info: DatasetInfo, weights_file: Path
 ) -> None:
     """`weights_file` holds the network's float32 state dict as safetensors."""
-    card = ModelCard(architecture, info, input_rule(info.shape))
+    card = ModelCard(architecture, info, input_rule(info))
     folder.mkdir(parents=True, exist_ok=True)
-    # The card goes first and comes last: it never describes other or half-written weights.
+    # Removed first and written last, the card never describes other or half-written weights.
     for name in (CARD_FILE, ONNX_FILE):
         (folder / name).unlink(missing_ok=True)
-    shutil.copyfile(weights_file, folder / WEIGHTS_FILE)
+    with suppress(shutil.SameFileError):
+        shutil.copyfile(weights_file, folder / WEIGHTS_FILE)
     (folder / CARD_FILE).write_bytes(msgspec.json.format(msgspec.json.encode(card)) + b"\n")

@@ -16,8 +16,9 @@ def load_dataset(
     progress: Progress = lambda _: None,
 ) -> Loaded:
     """`source` is a public dataset's name or a path; `image_size` is (height, width)."""
-    from evo_coordinator.data import public
+    from evo_coordinator.data.reading import read_source
 
-    if source not in ("mnist", "mnist-sample"):
-        raise InputError(f"unknown dataset {source!r}: use mnist or mnist-sample")
-    return Loaded(public.read_public(source, data_dir), None, True, [])
+    try:
+        return read_source(source, data_dir, image_size, progress)
+    except OSError as error:
+        raise InputError(f"cannot read dataset {source!r}: {error}") from error

@@ -1,11 +1,29 @@
-"""What reading a dataset gives back."""
+"""What the readers give, and what reading a dataset gives in the end."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from evo_shared.dataset import Dataset
 
 Progress = Callable[[str], None]
+Images = NDArray[np.uint8]  # count, height, width, channels
+
+
+class Pixels(NamedTuple):
+    images: Images
+    deep_bits: int = 16
+
+
+class Rows(NamedTuple):
+    """What is known of each image, in the order of the images."""
+
+    labels: list[str]
+    splits: list[str]  # one of SPLITS; "train" where the user named none
+    groups: list[str] | None = None  # "" for an image in no group
+    files: list[str] | None = None
 
 
 class Loaded(NamedTuple):

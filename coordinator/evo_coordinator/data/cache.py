@@ -1,0 +1,84 @@
+"""Decoded images, kept in the user's cache folder for as long as their files are unchanged."""
+
+import hashlib
+import os
+import tempfile
+import time
+import zipfile
+from array import array
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import PIL
+import platformdirs
+
+from evo_coordinator.data.loaded import Pixels
+
+MAX_CACHE_BYTES = 4 << 30
+_VERSION = 1  # raise it when the same files would be decoded to other pixels
+_SECOND = 10**9
+
+
+class Survey(NamedTuple):
+    key: str
+    file_bytes: int
+
+
+def cache_folder(purpose: str) -> Path:
+    folder = platformdirs.user_cache_path("evofarm") / purpose
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def survey(files: list[str], image_size: tuple[int, int] | None) -> Survey:
+    """A key that any change to a file alters: no program can set a file's ctime back."""
+    stamps = array("q")
+    for file in files:
+        try:
+            stat = os.stat(file)  # noqa: PTH116  a Path would take longer than the call
+            stamps.extend((stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns // 1000))
+            stamps.append(stat.st_ino % 2**63)
+        except (OSError, ValueError):  # decoding names the file
+            stamps.extend((0, 0, 0, 0))
+    _outwait_clock_tick(max(stamps[1::4]))
+    digest = hashlib.sha256(repr((_VERSION, PIL.__version__, image_size)).encode())
+    digest.update(os.fsencode("\0".join(files)))
+    digest.update(stamps)
+    return Survey(digest.hexdigest(), sum(stamps[::4]))
+
+
+def _outwait_clock_tick(newest: int) -> None:
+    """A second write within one tick of the file system's clock would leave the same stamp."""
+    tick = 2 * _SECOND if newest % _SECOND == 0 else _SECOND // 50
+    time.sleep(min(max(newest + tick - time.time_ns(), 0), tick) / _SECOND)
+
+
+def recall(key: str) -> Pixels | None:
+    try:
+        entry = cache_folder("decoded") / key
+        with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+            pixels = Pixels(arrays["images"], int(arrays["deep_bits"]))
+        entry.touch()
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        return None
+    return pixels
+
+
+def keep(key: str, pixels: Pixels) -> None:
+    """A full or read-only disk costs only the speed of the next reading."""
+    room = MAX_CACHE_BYTES - pixels.images.nbytes - 1024
+    if room < 0:
+        return
+    with suppress(OSError):
+        folder = cache_folder("decoded")
+        for entry in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns):
+            room -= entry.stat().st_size
+            if room < 0:
+                entry.unlink()
+        with tempfile.NamedTemporaryFile(dir=folder) as file:
+            np.savez(file, images=pixels.images, deep_bits=pixels.deep_bits)
+            file.flush()
+            (folder / key).unlink(missing_ok=True)
+            os.link(file.name, folder / key)

@@ -1,0 +1,112 @@
+"""Turn many image files into one array, on every core, in little more memory than it takes."""
+
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evo_coordinator.data import cache
+from evo_coordinator.data.loaded import Images, Pixels, Progress
+from evo_coordinator.data.processes import map_unordered, usable_cores
+from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
+from evo_shared.image_files import unreadable_error
+from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_upright, preprocess
+
+_SAMPLE = 31
+_MAX_PROCESSES = 16
+_BYTES_PER_PROCESS = 8 << 20  # about as long to decode as two interpreters take to start
+_BYTES_PER_OPENING = 2000  # opening a file takes as long as decoding this much
+_BYTES_PER_TASK = 2 << 20
+
+
+class _Decoded(NamedTuple):
+    images: Images
+    facts: NDArray[np.int32]  # each file's height, width and, at 16 bits, brightest pixel
+    unreadable: dict[str, str]
+
+
+def decode_files(
+    files: list[str], image_size: tuple[int, int] | None, progress: Progress, notes: list[str]
+) -> Pixels:
+    check_limits(len(files), *(image_size or (1, 1)), 1)
+    key, file_bytes = cache.survey(files, image_size)
+    if pixels := cache.recall(key):
+        notes.append("No file has changed, so the decoded images came from the cache.")
+        return pixels
+    work = file_bytes // len(files) + _BYTES_PER_OPENING
+    # A sample nearly always foretells the recipe, which saves opening every file twice.
+    sample = files[:: max(len(files) // _SAMPLE, 1)]
+    recipe = _fitting_recipe(_decode(sample, Recipe(1, 1), work, lambda _: None), image_size)
+    decoded = _decode(files, recipe, work, progress)
+    if decoded.unreadable:
+        raise unreadable_error(decoded.unreadable)
+    if (fitting := _fitting_recipe(decoded, image_size)) != recipe:
+        del decoded
+        decoded = _decode(files, fitting, work, progress)
+        if decoded.unreadable:
+            raise unreadable_error(decoded.unreadable)
+    pixels = Pixels(decoded.images, fitting.deep_bits)
+    cache.keep(key, pixels)
+    return pixels
+
+
+def without_needless_colour(images: Images) -> Images:
+    """Grey pictures are often saved in a colour mode."""
+    if any((image != image[..., :1]).any() for image in np.array_split(images, 16)):
+        return images
+    return np.ascontiguousarray(images[..., :1])
+
+
+def _fitting_recipe(decoded: _Decoded, image_size: tuple[int, int] | None) -> Recipe:
+    size = image_size or default_size(decoded.facts[:, :2])
+    return Recipe(*size, bits_in_use(int(decoded.facts[:, 2].max())))
+
+
+def _decode(files: list[str], recipe: Recipe, work: int, progress: Progress) -> _Decoded:
+    """`work` is what one file costs, in bytes to decode."""
+    shape = len(files), recipe.height, recipe.width
+    check_limits(*shape, 1)
+    images = np.zeros((*shape, 1), np.uint8)
+    facts = np.empty((len(files), 3), np.int32)
+    unreadable: dict[str, str] = {}
+    step = max(_BYTES_PER_TASK // max(work, 3 * recipe.height * recipe.width), 1)
+    tasks = [files[start : start + step] for start in range(0, len(files), step)]
+    processes = min(usable_cores(), _MAX_PROCESSES, work * len(files) // _BYTES_PER_PROCESS)
+    done = 0
+    with closing(map_unordered(partial(_decode_task, recipe), tasks, processes)) as results:
+        for position, part in results:
+            if part.images.shape[-1] > images.shape[-1]:
+                check_limits(*shape, 3)
+                images = np.repeat(images, 3, -1) if done else np.zeros((*shape, 3), np.uint8)
+            rows = slice(position * step, (position + 1) * step)
+            images[rows], facts[rows] = part.images, part.facts
+            unreadable |= part.unreadable
+            before, done = done, done + len(part.images)
+            if 10 * before // len(files) < 10 * done // len(files):
+                progress(f"Read {done:,} of {len(files):,} images")
+    return _Decoded(images, facts, unreadable)
+
+
+def _decode_task(recipe: Recipe, files: list[str]) -> _Decoded:
+    area = recipe.height * recipe.width
+    pixels, facts, unreadable = [], [], {}
+    for file in files:
+        try:
+            image = open_upright(file)
+            pixels.append(preprocess(image, recipe).tobytes())
+            brightest = int(np.asarray(image).max()) if is_deep(image) else 0
+            facts.append((image.height, image.width, brightest))
+        except UnreadableImageError as error:
+            unreadable[file] = str(error)
+            pixels.append(bytes(area))
+            facts.append((1, 1, 0))
+    if max(map(len, pixels)) > area:
+        pixels = [
+            raw if len(raw) > area else np.frombuffer(raw, np.uint8).repeat(3).tobytes()
+            for raw in pixels
+        ]
+    images = np.frombuffer(b"".join(pixels), np.uint8)
+    images = images.reshape(len(files), recipe.height, recipe.width, -1)
+    return _Decoded(without_needless_colour(images), np.array(facts, np.int32), unreadable)

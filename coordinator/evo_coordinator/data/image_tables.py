@@ -1,0 +1,189 @@
+"""A table with a row for each image: its label, and its path or its pixels."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evo_coordinator.data.loaded import Rows
+from evo_coordinator.data.names import split_named, tidy, words
+from evo_coordinator.data.tables import Row, Table, read_table
+from evo_shared.errors import InputError
+from evo_shared.image_files import is_image_name, some
+
+_HEADINGS = {  # of several that a table has, the earliest here counts
+    "label": ("label", "labels", "class", "classname", "category", "target", "y"),
+    "group": tuple(
+        name + ending for name in ("group", "patient", "subject", "video") for ending in ("", "id")
+    ),
+    "split": ("split", "set", "subset", "partition", "usage"),
+    "path": ("path", "filepath", "imagepath", "file", "filename", "image", "img"),
+}
+_ROW_NUMBERS = ("", "id", "index", "unnamed0")
+_NO_VALUE = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
+_FEWEST_PIXELS = 9
+
+Columns = dict[str, int]  # by role
+
+
+def read_image_table(
+    path: Path, image_folder: Path | None, notes: list[str]
+) -> tuple[NDArray[np.float32] | None, Rows]:
+    """The pixels, if the table holds them; otherwise the rows name files."""
+    table = read_table(path)
+    if table.encoding == "cp1252":
+        notes.append(f"{path.name} is not UTF-8, so it was read as Windows-1252.")
+    for line, cells in table.titles:
+        if any(map(is_image_name, cells)):
+            raise table.error(line, "has an image, but not the other columns")
+    head = [row.cells for row in islice(table.rows(), 20)]
+    if len(head) < 2:
+        raise InputError(f"{path} needs a row for each image, but has only one row")
+    with_images = [c for c in range(table.width) if any(is_image_name(row[c]) for row in head)]
+    if with_images or table.width <= _FEWEST_PIXELS:
+        return None, _manifest(table, head[0], with_images, image_folder or path.parent, notes)
+    return _pixel_rows(table, head[0])
+
+
+def _key(heading: str) -> str:
+    return "".join(words(heading))
+
+
+def _named(header: list[str]) -> Columns:
+    keys = list(map(_key, header))
+    columns = {}
+    for role, known in _HEADINGS.items():
+        if key := next((key for key in known if key in keys), None):
+            if keys.count(key) > 1:
+                raise InputError(f"two columns are headed {key!r}: rename one")
+            columns[role] = keys.index(key)
+    return columns
+
+
+def _body(table: Table, header: list[str] | None) -> Iterator[Row]:
+    """Tables that were joined end to end repeat their header."""
+    return (row for row in table.rows() if row.cells != header)
+
+
+def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
+    """Add the row's label, split and group to `rows`."""
+    if (label := row.cells[columns["label"]]) in _NO_VALUE:
+        raise table.error(row.line, f"has no label{f', only {label!r}' if label else ''}")
+    named = row.cells[columns["split"]] if "split" in columns else "train"
+    if not (split := "train" if named == "train" else split_named(named)):
+        raise table.error(row.line, f"has the split {named!r}: write train, val or test")
+    rows.labels.append(tidy(label))
+    rows.splits.append(split)
+    if rows.groups is not None:
+        group = row.cells[columns["group"]]
+        rows.groups.append("" if group in _NO_VALUE else tidy(group).casefold())
+
+
+def _manifest(
+    table: Table, first: list[str], with_images: list[int], folder: Path, notes: list[str]
+) -> Rows:
+    header = None if any(map(is_image_name, first)) else first
+    columns = _named(header or [])
+    if with_images and columns.get("path") not in with_images:
+        columns["path"] = with_images[0]
+        if len(with_images) > 1:
+            raise InputError(f"{table.path} has several columns of images: head one 'path'")
+    if "path" not in columns:
+        raise InputError(f"{table.path} has no column of image files, and too few for pixels")
+    rest = [c for c in range(table.width) if c not in columns.values()]
+    rest = [c for c in rest if not header or _key(header[c]) not in _ROW_NUMBERS]
+    if "label" not in columns:
+        if len(rest) != 1:
+            raise InputError(
+                f"cannot tell which column of {table.path} has the labels: head it 'label' "
+                f"(the first row is {some(first)})"
+            )
+        columns["label"] = rest.pop()
+    if header:
+        used = ", ".join(f"{role} from {header[c]!r}" for role, c in sorted(columns.items()))
+        unused = f"; not used: {some([header[c] for c in rest])}" if rest else ""
+        notes.append(f"Columns: {used}{unused}.")
+
+    files: list[str] = []
+    rows = Rows([], [], [] if "group" in columns else None, files)
+    for row in _body(table, header):
+        if not (name := row.cells[columns["path"]]):
+            raise table.error(row.line, "has no path")
+        files.append(_located(str(folder), name))
+        _describe(table, row, columns, rows)
+    return rows
+
+
+def _located(folder: str, name: str) -> str:
+    """A table made on Windows or macOS spells slashes or accents in its own way."""
+    spellings = (unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))
+    exact = os.path.join(folder, name)  # noqa: PTH118  a Path for each row is slow
+    if name.isascii() and "\\" not in name:
+        return exact
+    paths = (exact, *(str(Path(folder, spelling)) for spelling in spellings))
+    return next(filter(os.path.exists, paths), exact)
+
+
+def _pixel_rows(table: Table, first: list[str]) -> tuple[NDArray[np.float32], Rows]:
+    inner = first[2:-2]
+    counts_up = all(map(str.isdecimal, inner)) and (np.diff(list(map(float, inner))) == 1).all()
+    header = first if counts_up or not any(map(_is_number, inner)) else None
+    columns = _named(header or [])
+    free = [c for c in range(table.width) if c not in columns.values()]
+    free = [c for c in free if not header or _key(header[c]) not in _ROW_NUMBERS]
+    if "label" not in columns:
+        columns["label"] = _label_at_an_end(table, header, free[0], free[-1])
+        free.remove(columns["label"])
+
+    rows = Rows([], [], [] if "group" in columns else None)
+    pixel_cells, values = itemgetter(*free), bytearray()
+    for row in _body(table, header):
+        _describe(table, row, columns, rows)
+        cells = pixel_cells(row.cells)
+        if table.delimiter != ",":
+            cells = [cell.replace(",", ".") for cell in cells]
+        try:
+            values += np.array(list(map(float, cells)), np.float32).data
+        except ValueError:
+            wrong = next(cell for cell in cells if not _is_number(cell))
+            raise table.error(row.line, f"has {wrong!r} where a pixel should be") from None
+    pixels = np.frombuffer(values, np.float32).reshape(-1, len(free))
+    if header and (last := re.fullmatch(r"(\d+)x(\d+)", header[free[-1]])):
+        height, width = map(int, last.groups())  # headings that run from 1x1 to 28x28
+        if height * width == len(free):
+            pixels = pixels.reshape(-1, height, width)
+    return pixels, rows
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return True
+
+
+def _label_at_an_end(table: Table, header: list[str] | None, first: int, last: int) -> int:
+    """A corner pixel is nearly always blank or takes many values. Labels do neither."""
+    ends = [(row.cells[first], row.cells[last]) for row in _body(table, header)]
+    tallies = dict(zip((first, last), map(Counter, zip(*ends, strict=True)), strict=False))
+    found = [column for column, tally in tallies.items() if not all(map(_is_number, tally))]
+    if not found:
+        most = max(map(len, tallies.values()), default=0)
+        found = [
+            column for column, tally in tallies.items() if max(tally.values()) < 0.9 * len(ends)
+        ]
+        if len(found) == 2:
+            found = [column for column in found if 2 * len(tallies[column]) <= most]
+    if len(found) != 1:
+        raise InputError(
+            f"cannot tell which column of {table.path} has the labels: head it 'label'"
+        )
+    return found[0]

@@ -1,0 +1,73 @@
+"""Map a function over tasks in fresh interpreters.
+
+`multiprocessing` would either fork a process that may hold threads, or run the user's script
+again in each child. These children import only the function, and end when their pipe closes.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import TypeVar, cast
+
+from evo_shared.errors import FarmError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def map_unordered(
+    function: Callable[[Task], Result], tasks: Sequence[Task], processes: int
+) -> Generator[tuple[int, Result]]:
+    """Yield each task's position and result. Closing the generator ends the children."""
+    if processes <= 1:
+        yield from enumerate(map(function, tasks))
+        return
+    waiting = iter(enumerate(tasks))
+    running: dict[Connection, int] = {}
+
+    def feed(pipe: Connection) -> None:
+        if following := next(waiting, None):
+            running[pipe], task = following
+            pipe.send((function, task))
+
+    with ExitStack() as children:
+        try:
+            for pipe in [_start(children) for _ in range(processes)]:
+                feed(pipe)
+            while running:
+                for pipe in cast(list[Connection], wait(list(running))):
+                    finished = running.pop(pipe), pipe.recv()
+                    feed(pipe)
+                    yield finished
+        except (EOFError, ConnectionError) as error:
+            raise FarmError("a process that decodes images died, perhaps out of memory") from error
+
+
+def _start(children: ExitStack) -> Connection:
+    ours, theirs = Pipe()
+    children.enter_context(ours)
+    with theirs:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+            stdin=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            process_group=0,  # Ctrl-C is the parent's to handle
+        )
+    children.enter_context(child)
+    children.callback(child.kill)
+    return ours
+
+
+if __name__ == "__main__":
+    with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
+        while True:
+            called, argument = parent.recv()
+            parent.send(called(argument))

@@ -1,0 +1,45 @@
+import json
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from benchmarks.onnx_alone import snippet_labels
+from evo_shared.errors import EvofarmError
+from evo_shared.model import read_card
+from evo_worker import export
+from evo_worker.predict import predict
+
+
+def test_the_manuals_snippet_gives_the_labels_of_predict(model, tmp_path, capfd):
+    export.export_onnx(model.folder, tmp_path / "out/model.onnx")
+    assert capfd.readouterr() == ("", "")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["model.onnx"]
+    labels = snippet_labels(sys.executable, tmp_path / "out/model.onnx", model.files)
+    assert len(labels) == 1000
+    assert labels == [prediction.label for prediction in predict(model.folder, model.files)]
+
+    onnx.checker.check_model(tmp_path / "out/model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(tmp_path / "out/model.onnx")
+    card, metadata = read_card(model.folder), session.get_modelmeta().custom_metadata_map
+    assert tuple(json.loads(metadata["classes"])) == card.data.classes
+    assert metadata["input_rule"] == card.input_rule
+    assert session.get_outputs()[0].shape == ["batch", 10]
+    pixels = np.zeros((33, *session.get_inputs()[0].shape[1:]), np.uint8)
+    np.testing.assert_allclose(session.run(None, {"pixels": pixels})[0].sum(1), np.ones(33), 1e-5)
+
+
+@pytest.mark.parametrize("model", ["grey dense"], indirect=True)
+def test_a_wrong_translation_is_not_written(model, tmp_path, monkeypatch):
+    def mistranslated(classifier):
+        graph = traced(classifier)
+        next(node for node in graph.graph.node if node.op_type == "Relu").op_type = "Neg"
+        return graph
+
+    traced = export._traced
+    monkeypatch.setattr(export, "_traced", mistranslated)
+    with pytest.raises(EvofarmError, match="nothing was exported"):
+        export.export_onnx(model.folder, tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,65 @@
+import shutil
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from PIL import Image
+
+from evo_shared.errors import InputError
+from evo_shared.model import CARD_FILE, WEIGHTS_FILE
+from evo_worker.predict import predict
+
+one_model = pytest.mark.parametrize("model", ["grey dense"], indirect=True)
+
+
+def test_the_test_files_give_what_the_trainer_reported(model):
+    assert model.test_error < 0.35
+    predictions = predict(model.folder, model.files)
+    assert [prediction.file for prediction in predictions] == model.files
+    assert [prediction.label for prediction in predictions] == model.labels
+    assert all(0.1 <= prediction.probability <= 1 for prediction in predictions)
+
+
+@one_model
+def test_a_folder_stands_for_its_images_without_the_litter(model):
+    folder = next(parent for parent in Path(model.files[0]).parents if parent.name == "test")
+    found = [(prediction.file, prediction.label) for prediction in predict(model.folder, [folder])]
+    assert found == sorted(zip(model.files, model.labels, strict=True))
+
+
+@one_model
+def test_any_size_and_name_will_do(model, tmp_path):
+    with Image.open(next(f for f in model.files if f.endswith(".bmp"))) as image:
+        [expected] = predict(model.folder, [image.filename])
+        large = np.asarray(image).repeat(9, 0).repeat(12, 1)
+    Image.fromarray(large).convert("RGB").save(tmp_path / "caf\udce9", "JPEG")
+    [found] = predict(model.folder, [tmp_path / "caf\udce9"])
+    assert found.label == expected.label
+    assert b"caf\\\\xe9" in msgspec.json.encode(found)
+
+
+@one_model
+def test_wrong_inputs_are_named(model, tmp_path):
+    with pytest.raises(InputError, match="holds no image files"):
+        predict(model.folder, [tmp_path])
+    (tmp_path / "b.png").write_text("not a picture")
+    with pytest.raises(InputError, match=r"a.png: No such file.*\n.*b.png: damaged"):
+        predict(model.folder, [tmp_path / "a.png", *model.files[:300], tmp_path / "b.png"])
+
+
+@one_model
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        (WEIGHTS_FILE, lambda data: data[:-9], "cannot read"),
+        (CARD_FILE, lambda data: data[:-9], "not a readable model"),
+        (CARD_FILE, lambda data: data.replace(b'"units": 48', b'"units": 9'), "another network"),
+        (CARD_FILE, lambda data: data.replace(b'"format": 1', b'"format": 2'), "format 2"),
+    ],
+)
+def test_a_damaged_model_is_named(model, tmp_path, name, change, message):
+    folder = shutil.copytree(model.folder, tmp_path / "model")
+    (folder / name).write_bytes(change((folder / name).read_bytes()))
+    with pytest.raises(InputError, match=message):
+        predict(folder, model.files[:1])
