@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.folder import OpenRun, RunFolder
@@ -23,23 +24,24 @@ from evofarm.farms import OpenFarm, prepare_farm
 from evofarm.options import FARM, METRICS, Options, make_options
 from evofarm.view import View
 
+if TYPE_CHECKING:
+    from evo_coordinator.metrics import RunCollector
+
 log = logging.getLogger(__name__)
 REPORT_SECONDS = 2  # kept back from --time
 _FARM_OPTIONS, _STOP_OPTIONS = FARM + METRICS, ("generations", "patience", "time")
 
 
 def start(options: Options) -> RunFolder:
-    began = time.monotonic()
     make_algorithm(options.algorithm, options.parameters)
     if options.out:
         RunFolder(Path(options.out)).require_unused()
     with ExitStack() as stack:
-        view = stack.enter_context(View().shown())
-        open_farm = prepare_farm(options, stack)
+        outfit = _outfit(options, stack)
         folder = create_run(options, stack)
         log.info("Run: %s", folder.path)
         run = stack.enter_context(folder.open())
-        with _session(run, open_farm, options, view, began) as session:
+        with _session(run, outfit) as session:
             _carry_on(session)
     return folder
 
@@ -102,11 +104,14 @@ def _finish(session: Session, plan: FinalPlan) -> None:
         f"{plan.epochs} epoch(s) on the whole training split."
     )
     finalists.finalize(session, plan, _finals_until(session))
+    from evo_coordinator.report import write_report
+
+    run = session.run
+    session.wait_for_space(lambda: write_report(run, run.folder.report_file, with_images=False))
 
 
 @contextmanager
 def _reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[Session, Options]]:
-    began = time.monotonic()
     folder.require_run()
     with ExitStack() as stack:
         stack.enter_context(folder.lock())
@@ -117,19 +122,38 @@ def _reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[
         if not given.keys() & farm.keys():
             farm["broker"] = course.broker
         options = make_options(farm | dict(given))
-        view = stack.enter_context(View().shown())
-        open_farm = prepare_farm(options, stack)
+        outfit = _outfit(options, stack)
         if file_digest(folder.dataset_file) != run.settings.recipe.dataset:
             raise InputError(f"{folder.dataset_file} has changed since the run began; restore it")
         remember_farm(course, options)
-        with _session(run, open_farm, options, view, began) as session:
+        with _session(run, outfit) as session:
             yield session, options
 
 
+class _Outfit(NamedTuple):
+    """What a session needs besides its run."""
+
+    began: float
+    view: View
+    open_farm: OpenFarm
+    metrics: "RunCollector | None"
+
+
+def _outfit(options: Options, stack: ExitStack) -> _Outfit:
+    """Whatever can be refused is refused here, before a run is made or changed."""
+    began, view, metrics = time.monotonic(), stack.enter_context(View().shown()), None
+    if options.metrics_port is not None:
+        from evo_coordinator.metrics import RunCollector
+        from evo_shared.metrics_server import serve_metrics
+
+        metrics = RunCollector()
+        stack.enter_context(serve_metrics([metrics], options.metrics_host, [options.metrics_port]))
+    return _Outfit(began, view, prepare_farm(options, stack), metrics)
+
+
 @contextmanager
-def _session(
-    run: OpenRun, open_farm: OpenFarm, options: Options, view: View, began: float
-) -> Iterator[Session]:
+def _session(run: OpenRun, outfit: _Outfit) -> Iterator[Session]:
+    began, view, open_farm, metrics = outfit
     folder, signals = run.folder, list[int]()
 
     def tick(session: Session) -> None:
@@ -141,23 +165,16 @@ def _session(
         folder.name_on_farm(run.settings), folder.dataset_file, run.settings.recipe.dataset
     )
     session = Session(run, farm, began, tick)
-    with ExitStack() as stack:
-        if options.metrics_port is not None:
-            from evo_coordinator.metrics import RunCollector
-            from evo_shared.metrics_server import serve_metrics
-
-            collectors, ports = [RunCollector(session)], [options.metrics_port]
-            stack.enter_context(serve_metrics(collectors, options.metrics_host, ports))
-        try:
-            with _signals_noted(signals):
-                yield session
-        except KeyboardInterrupt:
-            with suppress(sqlite3.Error):
-                session.write([], {})
-            log.warning(
-                "Stopped. Continue with: evo-coord resume %s", shlex.quote(str(folder.path))
-            )
-            raise
+    if metrics:
+        metrics.session = session
+    try:
+        with _signals_noted(signals):
+            yield session
+    except KeyboardInterrupt:
+        with suppress(sqlite3.Error):
+            session.write([], {})
+        log.warning("Stopped. Continue with: evo-coord resume %s", shlex.quote(str(folder.path)))
+        raise
 
 
 @contextmanager

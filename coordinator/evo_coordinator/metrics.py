@@ -11,11 +11,12 @@ from evo_shared.fault import FaultKind
 
 
 class RunCollector(Collector):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    session: Session | None = None  # none while the dataset is read
 
     def collect(self) -> Iterator[Metric]:
-        session = self._session
+        session = self.session
+        if session is None:
+            return
         dispatcher, farm = session.dispatcher, session.dispatcher.farm.state
         unfinished, running = len(dispatcher.unfinished), len(farm.running)
         gauge, counter = GaugeMetricFamily, CounterMetricFamily

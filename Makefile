@@ -1,0 +1,32 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+DEMO := --dataset mnist-sample --population 12 --time 100s
+
+.PHONY: demo test farm lint
+
+demo: .venv/.product
+	.venv/bin/evo-coord start $(DEMO)
+
+test: .venv/.dev
+	.ci/need redis-server prometheus promtool=prometheus chromium systemd-analyze=systemd ip=iproute2 openssl
+	.venv/bin/pytest --numprocesses 3 --dist worksteal
+
+farm: .venv/.product
+	.ci/need redis-server prometheus
+	deploy/local-farm $(DEMO)
+
+lint: .venv/.dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv/.product: pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.product

@@ -1,0 +1,159 @@
+"""The files of deploy/, run with the programs that they are written for."""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+from contextlib import suppress
+from urllib.error import URLError
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pytest
+import redis
+
+from evo_shared.queue.broker import Broker
+from evo_worker.daemon.gpu_metrics import _READINGS
+from tests.support.lab import BIN, ROOT, SMALL_SEARCH, free_port, wait_for
+
+DEPLOY = ROOT / "deploy"
+DASHBOARD = DEPLOY / "grafana/dashboards/evofarm.json"
+QUERIES = [
+    target["expr"].replace("$__rate_interval", "20s")
+    for panel in json.loads(DASHBOARD.read_text())["panels"]
+    for target in panel.get("targets", ())
+]
+
+
+def get(port, path):
+    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}") as response:
+        return response.read()
+
+
+def unit_text(name):
+    return (DEPLOY / "systemd" / name).read_text().replace("/opt/evofarm/bin", str(BIN))
+
+
+def start_unit(lab, name, instance, **env):
+    """Run a unit's own ExecStart line, with its specifiers expanded as systemd would."""
+    [line] = re.findall(r"(?m)^ExecStart=(.*)", unit_text(name))
+    for specifier, value in {"%i": instance, "%d": "", "%E": "/etc", "%S": "/state"}.items():
+        line = line.replace(specifier, value if specifier == "%i" else f"{lab.folder}{value}")
+    return lab.launch(*shlex.split(line), env=env)
+
+
+def listening(pid):
+    return [c.laddr for c in psutil.Process(pid).net_connections() if c.status == "LISTEN"]
+
+
+def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
+    lab = real_lab
+    password, acl = lab.folder / "redis-password", lab.folder / "users.acl"
+    subprocess.run([DEPLOY / "redis/make-password", password, acl], check=True)
+    assert password.stat().st_mode & 0o077 == 0
+    assert password.read_text() not in acl.read_text()
+    config = lab.folder / "redis.conf"
+    config.write_text(
+        re.sub(r"(?m)^(dir|bind|port) .*", "", (DEPLOY / "redis/redis.conf").read_text())
+    )
+    server = lab.redis("--include", config, "--aclfile", acl)
+    lab.env["EVO_BROKER"] = server.url.replace("//", "//evofarm@")
+    with pytest.raises(redis.AuthenticationError):
+        server.client.ping()
+    with Broker.parse(lab.env["EVO_BROKER"], password).connect() as client:
+        for forbidden in ("FLUSHALL",), ("CONFIG", "GET", "dir"), ("GET", "another:key"):
+            with pytest.raises(redis.exceptions.NoPermissionError):
+                client.execute_command(*forbidden)
+
+    worker = start_unit(lab, "evo-worker@.service", "cpu")
+    [(address, worker_port)] = wait_for(lambda: listening(worker.pid))
+    assert address == "127.0.0.1"
+    coordinator_port, port = free_port(), free_port()
+    shutil.copytree(DEPLOY / "prometheus", lab.folder / "prometheus")
+    for name, target in ("workers", worker_port), ("coordinators", coordinator_port):
+        (lab.folder / f"prometheus/targets/{name}.yml").write_text(
+            f"- targets: ['{address}:{target}']"
+        )
+    lab.launch(
+        "prometheus",
+        "--config.file=prometheus/prometheus.yml",
+        f"--web.listen-address={address}:{port}",
+    )
+    (lab.folder / "etc/evofarm").mkdir(parents=True)
+    (lab.folder / "etc/evofarm/digits.toml").write_text(
+        "dataset = 'mnist-sample'\nimage_size = 12\nepochs = 1\nfraction = 0.02\npopulation = 4\n"
+        f"generations = 100000\npatience = 0\nmetrics_port = {coordinator_port}\n"
+    )
+    search = start_unit(lab, "evo-coord@.service", "digits")
+
+    unanswered = {query for query in QUERIES if "evofarm_gpu" not in query}
+    assert len(unanswered) > 12
+
+    def all_answered():
+        with suppress(URLError):
+            for query in list(unanswered):
+                answer = json.loads(get(port, "/api/v1/query?" + urlencode({"query": query})))
+                if any(series["value"][1] != "NaN" for series in answer["data"]["result"]):
+                    unanswered.remove(query)
+        return not unanswered
+
+    with suppress(AssertionError):
+        wait_for(all_answered, 120)
+    assert not unanswered, search.log + worker.log
+    for target in worker_port, coordinator_port:
+        subprocess.run(["promtool", "check", "metrics"], input=get(target, "/metrics"), check=True)
+    checkup = lab.coord("doctor", "--password-file", password, "--json").ends().rows
+    assert [finding for finding in checkup if finding["topic"] == "redis"] == []
+
+    search.terminate()
+    search.ends(130)
+    resumed = start_unit(lab, "evo-coord@.service", "digits")
+    resumed.says("best error")
+    assert "| 0 trials" not in resumed.log
+    worker.terminate()
+    worker.ends()
+    assert password.read_text() not in worker.log + search.log + " ".join(worker.args)
+    start_unit(lab, "evo-coord@.service", "misspelt").ends(2)  # RestartPreventExitStatus
+
+
+def test_systemd_accepts_the_units(tmp_path):
+    for name in ("evo-worker@.service", "evo-coord@.service"):
+        (tmp_path / name).write_text(unit_text(name))
+    instances = [tmp_path / "evo-worker@cuda:0.service", tmp_path / "evo-coord@digits.service"]
+    command = "systemd-analyze", "verify", "--recursive-errors=no", *instances
+    verified = subprocess.run(command, capture_output=True, text=True)
+    assert (verified.returncode, verified.stderr) == (0, "")
+
+
+def test_alerts_fire_when_they_should_and_never_for_idleness():
+    subprocess.run(
+        ["promtool", "check", "config", DEPLOY / "prometheus/prometheus.yml"], check=True
+    )
+    subprocess.run(["promtool", "test", "rules", ROOT / "tests/deploy/alerts_test.yml"], check=True)
+
+
+def test_the_dashboard_is_what_grafanas_sdk_builds_and_names_real_gpu_metrics():
+    built = runpy.run_path(DEPLOY / "grafana/build_dashboard.py")["build"]()
+    assert json.loads(built) == json.loads(DASHBOARD.read_text())
+    assert set(re.findall(r"evofarm_gpu_(\w+)", " ".join(QUERIES))) == set(_READINGS)
+
+
+@pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
+def test_compose_accepts_its_file_and_insists_on_a_password(lab):
+    command = "docker-compose", "--file", DEPLOY / "compose.yaml", "config"
+    assert "GRAFANA_PASSWORD" in lab.launch(*command).ends(1).log
+    assert "prom/prometheus" in lab.launch(*command, env={"GRAFANA_PASSWORD": "x"}).ends().out
+
+
+def test_the_local_farm_searches_and_leaves_nothing_running(real_lab):
+    small = *SMALL_SEARCH, "--generations", 0, "--image-size", 12, "--no-finalize"
+    farm = real_lab.launch(DEPLOY / "local-farm", *small, "--out", real_lab.run)
+    farm.says("generation 0")
+    started = farm.children()
+    assert {"redis-server", "prometheus"} < {process.name() for process in started}
+    farm.ends()
+    assert real_lab.status().trials == 6
+    assert psutil.wait_procs(started, 10)[1] == []
