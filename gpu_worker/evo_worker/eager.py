@@ -22,6 +22,15 @@ OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
 }
 
 
+def penalise(weight: Tensor, l1: float, l2: float) -> None:
+    """Add the penalties' gradient, which is known, so autograd is spared it."""
+    assert weight.grad is not None
+    if l1:
+        weight.grad.add_(weight.detach().sign(), alpha=l1)
+    if l2:
+        weight.grad.add_(weight.detach(), alpha=2 * l2)
+
+
 class EagerLearner:
     def __init__(
         self, network: Network, class_weights: Tensor, seed: int, bfloat16: bool = False
@@ -47,13 +56,8 @@ class EagerLearner:
         loss = nn.functional.cross_entropy(logits.float(), labels, self._class_weights)
         self._optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        with torch.no_grad():  # the penalties' gradients are known, so autograd is spared them
-            for weight, l1, l2 in self._penalised:
-                assert weight.grad is not None
-                if l1:
-                    weight.grad.add_(weight.sign(), alpha=l1)
-                if l2:
-                    weight.grad.add_(weight, alpha=2 * l2)
+        for penalised in self._penalised:
+            penalise(*penalised)
         self._optimizer.step()
         return loss.detach()
 

@@ -23,6 +23,7 @@ def prepare_process(device: torch.device) -> None:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # repeatable across streams
         torch.backends.cudnn.deterministic = True
         torch.backends.cudnn.benchmark = False
+        torch.backends.cudnn.allow_tf32 = False  # a stored model's scores are in true float32
     elif platform.libc_ver()[0] == "glibc":
         # glibc would hand large activations back to the kernel, and fault them in, at every step.
         libc = ctypes.CDLL(None)

@@ -9,7 +9,7 @@ PENALTY = 1e-4  # the weight of the L1 and L2 terms in the loss
 
 
 def penalty_coefficients(layer: HiddenLayer) -> tuple[float, float]:
-    """The loss's coefficients of |w| and of w squared, for the layer's weights but not its biases."""
+    """The loss's coefficients of |w| and of w squared, for a layer's weights, not its biases."""
     return PENALTY * ("l1" in layer.regularization), PENALTY * ("l2" in layer.regularization)
 
 

@@ -21,7 +21,7 @@ class ResidentDataset:
 
         dataset = Dataset.load(Path(file))
         self.train, self.validation = resident(dataset.train), resident(dataset.validation)
-        self.test = resident(dataset.test)
+        self.test, self.shape = resident(dataset.test), dataset.info.shape
         # Repeated along a row, since torch is slow to broadcast over a few channels.
         self._mean, self._std = (
             torch.tensor([values] * dataset.info.shape.width, device=device)

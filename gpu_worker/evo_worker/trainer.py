@@ -75,6 +75,8 @@ class TorchTrainer:
         return EagerLearner(network, weights, dropout_seed, self._bfloat16)
 
     def _train(self, job: Job, data: ResidentDataset, beat: Callable[[], None]) -> Trained:
+        if job.shape != data.shape:  # the kernels check no bounds
+            raise ValueError(f"the job is for {job.shape}, but its dataset has {data.shape}")
         started = time.perf_counter()
         generator = torch.Generator().manual_seed(job.seed)
         size = max(1, int(len(data.train.labels) * job.fraction))

@@ -92,3 +92,21 @@ def test_the_kernels_hold_on_avx2_too() -> None:
     lanes, worst = map(float, output.split())
     assert lanes == 8
     assert worst < 1e-3
+
+
+def test_no_job_compiles_anything_after_the_warm_up() -> None:
+    """Otherwise a job could stall, or a kernel be handed an array that is not contiguous."""
+    code = """if True:
+        import gc, numba
+        from evo_worker.fast.learner import compile_kernels
+        from tests.trainer.test_fast import *
+        compile_kernels(simd.BFLOAT16)
+        kernels = [o for o in gc.get_objects() if type(o) is numba.core.registry.CPUDispatcher]
+        for kernel in kernels:
+            if kernel.signatures:
+                kernel.disable_compile()
+        for seed in range(30):
+            worst_distance(*drawn(seed), simd.BFLOAT16)
+        print(sum(bool(kernel.signatures) for kernel in kernels))
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", code])) >= 17

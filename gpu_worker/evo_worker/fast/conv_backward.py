@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
@@ -41,7 +40,7 @@ class SparseGradients:
     """Works on a zero-padded copy of a block of images. In bfloat16, sources are int16 arrays."""
 
     def __init__(self, layout: Layout, bfloat16: bool) -> None:
-        down, across, channels, filters = self._layout = layout
+        down, across, channels, filters = layout
         cells = down.cells * across.cells
         inputs = down.size * across.size * min(channels, CHUNK * LANES)
         fitting = min(_BLOCK_INPUTS // inputs, _BLOCK_OUTPUTS // (cells * filters), _BLOCK_IMAGES)
@@ -64,21 +63,20 @@ class SparseGradients:
         self._patch_chunks = np.where(row < down.taps, row * across.padded * channels + within, 0)
         self._by_filter = _Lists.empty(filters, len(self._patches))
         self._by_patch = _Lists.empty(self._patches.size, filters)
-        self._is_live = zeros(filters, layout.filter_size)
+        self._is_live = zeros(1, layout.filter_size)
         layout.live(self._is_live)[:] = 1
-        self._is_live = self._is_live[0].copy()
 
     def of_weights(
         self, x: NDArray[Any], dy: Floats, winners: NDArray[np.int16]
     ) -> tuple[Floats, Floats]:
-        dweights = zeros(len(self._filters), len(self._is_live))
+        dweights = zeros(len(self._filters), self._is_live.size)
         dbias = zeros(len(self._filters))
         for images, gradients, places in self._blocks(x, dy, winners):
             self._inside[: len(images)] = images
             _list_by_filter(gradients, places, self._patches, *self._by_filter, dbias)
             targets = dweights, self._filters, self._filter_chunks
             _add_sums(*self._by_filter, self._padded, self._patch_chunks, *targets)
-        dweights *= self._is_live
+        dweights *= self._is_live  # the padding has summed whatever lay beside the patches
         return dweights, dbias
 
     def of_input(self, weights: NDArray[Any], dy: Floats, winners: NDArray[np.int16]) -> Floats:
@@ -135,8 +133,8 @@ def _list_by_patch(
     factors: Floats,
 ) -> None:
     cells, filters = dy.shape
-    for patch in range(cells * places):
-        lengths[patch] = 0
+    for index in range(cells * places):
+        lengths[index] = 0
     for cell in range(cells):
         for f in range(filters):
             place = winners[cell, f]
@@ -160,8 +158,8 @@ def _add_sums(
 ) -> None:
     """Add each list's weighted sum to its target. Chunks say where the vectors of each side lie."""
     for chunk in range(len(source_chunks)):
-        read = to_fixed_tuple(source_chunks[chunk], CHUNK)
-        write = to_fixed_tuple(target_chunks[chunk], CHUNK)
+        read = simd.as_tuple(source_chunks[chunk], CHUNK)
+        write = simd.as_tuple(target_chunks[chunk], CHUNK)
         for index in range(len(targets)):
             if lengths[index]:
                 tile = simd.full(_ONE_ROW, read, np.float32(0))

@@ -5,7 +5,6 @@ the pixel at which each filter won.
 """
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
@@ -85,7 +84,7 @@ def _add_picked(
         for first in range(0, filters // LANES, len(_COLUMNS)):
             columns = simd.spaced(_COLUMNS, first, filters // LANES - 1, LANES)
             for group in range(len(taps)):
-                offsets = to_fixed_tuple(taps[group], _TAPS)
+                offsets = simd.as_tuple(taps[group], _TAPS)
                 rows = simd.spaced(offsets, group * _TAPS, len(sums), filters)
                 tile = simd.load(rows, columns, sums, 0)
                 for cell in range(len(cells)):

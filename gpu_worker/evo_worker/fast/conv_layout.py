@@ -60,7 +60,7 @@ class Layout(NamedTuple):
 
     def live(self, weights: Floats) -> Floats:
         """The weights without their padding, as a view: filters, height, width, channels."""
-        down, across, channels, filters = self
+        (down, across, channels, _), filters = self, len(weights)
         rows = weights[:, : down.taps * self.kernel_row].reshape(filters, down.taps, -1)
         shape = filters, down.taps, across.taps, channels
         return rows[:, :, : across.taps * channels].reshape(shape, copy=False)

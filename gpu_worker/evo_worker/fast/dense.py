@@ -39,11 +39,10 @@ class Matrix:
         weights = self._parameter.values
         width = weights.shape[1]
         left, right = matmul.pack(dy, 0, self._bfloat16), matmul.pack(x, 0, self._bfloat16)
-        words = (len(x) + 1) // 2 if self._bfloat16 else len(x)
         block = empty(round_up(_BLOCK_WEIGHTS // width + 1, LANES), width)
         for start in range(0, self._outputs, len(block)):
             gradient = block[: self._outputs - start]
-            matmul.multiply_into(gradient, left[start // LANES :], right, words)
+            matmul.multiply_into(gradient, left[start // LANES :], right, len(x))
             self._parameter.update(gradient, start * width)
             matmul.pack_rows(weights, start, start + len(gradient), 1, self._forward)
             matmul.pack_rows(weights, start, start + len(gradient), 0, self._backward)

@@ -43,7 +43,7 @@ def kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call."""
-    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(_Function, numba.njit(**_OPTIONS)(function))
 
 
 def empty(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:

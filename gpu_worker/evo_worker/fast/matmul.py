@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
-from evo_worker.fast.jit import Floats, empty, kernel, round_up
+from evo_worker.fast.jit import Floats, empty, helper, kernel, round_up
 from evo_worker.fast.simd import LANES
 
 Packed = NDArray[Any]
@@ -20,15 +20,15 @@ _COLUMNS = (0,) * (4 if LANES == 16 else 3)  # as many sums as the registers hol
 _DEPTH = 128  # keeps the right operand's part in the first-level cache
 
 
-def empty_packed(width: int, depth: int, bfloat16: bool) -> Packed:
-    strips, depth = round_up(width, LANES) // LANES, round_up(depth, LANES)
-    if bfloat16:
-        return empty(strips, depth // 2, LANES, dtype=np.int32)
-    return empty(strips, depth, LANES)
+@helper
+def _words(depth: int, packed: Packed) -> int:
+    return (depth + 1) // 2 if packed.dtype.kind == "i" else depth
 
 
 def pack(matrix: Floats, depth_axis: int, bfloat16: bool) -> Packed:
-    packed = empty_packed(matrix.shape[1 - depth_axis], matrix.shape[depth_axis], bfloat16)
+    depth, width = (round_up(matrix.shape[axis], LANES) for axis in (depth_axis, 1 - depth_axis))
+    words, dtype = (depth // 2, np.int32) if bfloat16 else (depth, np.float32)
+    packed = empty(width // LANES, words, LANES, dtype=dtype)
     pack_rows(matrix, 0, len(matrix), depth_axis, packed)
     return packed
 
@@ -38,7 +38,7 @@ def pack_rows(matrix: Floats, start: int, stop: int, depth_axis: int, packed: Pa
     """Bring some rows of a matrix into its packed form. `start` is a multiple of LANES."""
     height, width = matrix.shape
     strip = packed.shape[1] * LANES
-    words = packed.shape[1] * LANES // (-(-matrix.shape[depth_axis] // LANES) * LANES)
+    words = _words(LANES, packed)
     for row in range(start, stop, LANES):
         for column in range(0, width, LANES):
             at = row * width + column
@@ -52,12 +52,13 @@ def pack_rows(matrix: Floats, start: int, stop: int, depth_axis: int, packed: Pa
 
 def multiply(left: Packed, right: Packed, height: int, depth: int, width: int) -> Floats:
     out = empty(height, len(right) * LANES)
-    multiply_into(out, left, right, depth if left.dtype == np.float32 else (depth + 1) // 2)
+    multiply_into(out, left, right, depth)
     return out if out.shape[1] == width else out[:, :width].copy()
 
 
 @kernel
-def multiply_into(out: Floats, left: Packed, right: Packed, words: int) -> None:
+def multiply_into(out: Floats, left: Packed, right: Packed, depth: int) -> None:
+    words = _words(depth, left)
     height, width = out.shape
     strip, last_strip = left.shape[1] * LANES, len(right) - 1
     for first_strip in range(0, len(right), len(_COLUMNS)):

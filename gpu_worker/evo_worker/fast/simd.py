@@ -2,19 +2,20 @@
 
 LLVM's vectoriser will not keep a block of sums in registers, so these operations spell it out.
 A tile has a vector for each of its rows and columns. `rows` and `columns` are tuples of offsets
-into an array's memory, and their lengths give the tile's shape at compile time. An int32 array
-holds pairs of bfloat16 values. Nothing here checks bounds.
+into an array's memory, and their lengths give the tile's shape at compile time. As operands, int16
+arrays hold bfloat16 values and int32 arrays hold pairs of them. Nothing here checks bounds.
 """
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.datamodel import models
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_model
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 LANES = 16 if "+avx512f" in _FEATURES else 8
@@ -24,9 +25,12 @@ _PERMUTE = "llvm.x86.avx512.permvar.sf.512" if LANES == 16 else "llvm.x86.avx2.p
 
 _SHORT, _INT, _INDEX = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
-Code = ir.IRBuilder
-Value = ir.Value
+Code: TypeAlias = ir.IRBuilder
+Value: TypeAlias = ir.Value
 Values = list[ir.Value]
+
+# Called with a row of a table of offsets and its length, which must be a constant.
+as_tuple: Callable[..., tuple[int, ...]] = to_fixed_tuple
 
 
 class _Vector(types.Type):
@@ -186,7 +190,7 @@ def pick_multiply_add(
 def where_larger(
     code: Code, tile: Values, other: Values, then: Values, otherwise: Values
 ) -> Values:
-    """`then` where the tile is larger than the other or either is NaN, and `otherwise` elsewhere."""
+    """`then` where the tile exceeds the other or either is NaN, and `otherwise` elsewhere."""
     return [
         code.select(code.fcmp_unordered(">", a, b), yes, no)
         for a, b, yes, no in zip(tile, other, then, otherwise, strict=True)

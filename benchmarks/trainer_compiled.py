@@ -1,0 +1,38 @@
+"""The yardstick under torch.compile. It takes the yardstick's arguments.
+
+Each line also gives `compile_seconds`, the part of `seconds` that the compiler took.
+"""
+
+import json
+import os
+import tempfile
+from typing import Any
+
+import torch
+from torch._dynamo.utils import calculate_time_spent
+from yardstick import plain_trainer
+
+
+class CompiledNetwork(plain_trainer.Network):
+    def __init__(self, architecture: dict[str, Any]) -> None:
+        super().__init__(architecture)
+        torch.compiler.reset()  # or the limit on recompilations would leave later networks eager
+        self.compile(dynamic=False)
+        self.penalty = torch.compile(self.penalty, dynamic=False)
+
+
+def report(line: str, flush: bool) -> None:
+    spent = calculate_time_spent()["total_wall_time"]  # since the last reset
+    print(json.dumps(json.loads(line) | {"compile_seconds": spent}), flush=flush)
+
+
+def main() -> None:
+    plain_trainer.Network, plain_trainer.print = CompiledNetwork, report
+    # A search meets each network once, so nothing comes from an earlier run's cache.
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+        plain_trainer.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""What each fast path earns: the time of a short epoch with that one path turned off.
+
+A layer that is turned off runs on torch at its best: autograd, channels last, fused or foreach
+optimizers, and bfloat16 where it is native.
+"""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, nn
+from trainer_shapes import pictures, time_evofarm
+
+from evo_shared.architecture import Architecture, ConvLayer
+from evo_worker import eager
+from evo_worker.fast import conv_first, learner, simd
+from evo_worker.fast.conv_layout import Axis
+from evo_worker.fast.jit import Floats
+from evo_worker.fast.optimizers import Optimizer
+
+
+class TorchLayer:
+    def __init__(
+        self,
+        module: nn.Module,
+        function: Callable[[Tensor], Tensor],
+        optimizer: Optimizer,
+        penalty: tuple[float, float] = (0, 0),
+        first: bool = False,
+    ) -> None:
+        self._weights = [weight for weight in module.parameters() if weight.ndim > 1]
+        self._function, self._penalty, self._first = function, penalty, first
+        self._optimizer = eager.OPTIMIZERS[optimizer.name](
+            module.parameters(), lr=optimizer.learning_rate
+        )
+
+    def forward(self, x: Floats, training: bool) -> Floats:
+        self._x = torch.from_numpy(x).requires_grad_(not self._first)
+        with torch.autocast("cpu", enabled=simd.BFLOAT16):
+            self._y = self._function(self._x).float()
+        return self._y.detach().contiguous().numpy()
+
+    def backward(self, dy: Floats) -> Floats | None:
+        self._optimizer.zero_grad()
+        self._y.backward(torch.from_numpy(dy))
+        for weight in self._weights:
+            eager.penalise(weight, *map(float, self._penalty))
+        self._optimizer.step()
+        return None if self._first else np.ascontiguousarray(self._x.grad.numpy())
+
+
+def conv(
+    module: nn.Module, layer: ConvLayer, size: Any, first: bool, optimizer: Optimizer, _: bool
+) -> TorchLayer:
+    window = [min(layer.pool, length) for length in size]
+    module.to(memory_format=torch.channels_last)
+
+    def function(x: Tensor) -> Tensor:
+        y = nn.functional.max_pool2d(module(x.permute(0, 3, 1, 2)), window).permute(0, 2, 3, 1)
+        return y.relu() if layer.activation == "relu" else y
+
+    result = TorchLayer(module, function, optimizer, first=first)
+    result.output_size = size[0] // window[0], size[1] // window[1]
+    return result
+
+
+def dense(module: nn.Module, optimizer: Optimizer, penalty: Any, _: bool) -> TorchLayer:
+    return TorchLayer(module, lambda x: module(x.flatten(1)), optimizer, penalty)
+
+
+def recurrent(
+    module: nn.Module, steps: int, last: bool, optimizer: Optimizer, penalty: Any, _: bool
+) -> TorchLayer:
+    kept = -1 if last else slice(None)
+    return TorchLayer(
+        module, lambda x: module(x.reshape(len(x), steps, -1))[0][:, kept], optimizer, penalty
+    )
+
+
+def uncropped(size: int, kernel: int, pool: int) -> Axis:
+    pool = min(pool, size)
+    return Axis(size, pool, size // pool, 0, kernel, (kernel - 1) // 2)
+
+
+TURNED_OFF = {
+    "every kernel": patch.object(learner, "suits", lambda _: False),
+    "convolutions": patch.object(learner, "Conv", conv),
+    "first-layer gradient": patch.object(conv_first, "suits", lambda _: False),
+    "cropped kernels": patch.object(Axis, "of", uncropped),
+    "dense layers": patch.object(learner, "Dense", dense),
+    "recurrent layers": patch.object(learner, "Recurrent", recurrent),
+    "bfloat16": patch.object(simd, "BFLOAT16", False),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("networks", type=Path)
+    parser.add_argument("--data", type=Path, required=True, help="folder of MNIST's IDX .gz files")
+    options = parser.parse_args()
+    architectures = msgspec.json.Decoder(Architecture).decode_lines(options.networks.read_bytes())
+    data = pictures(options.data, 28, 1)
+    torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports much of torch
+
+    def seconds() -> list[float]:
+        return list(map(min, *(time_evofarm(architectures, *data) for _ in range(2))))
+
+    on = seconds()
+    print(f"every path on: {sum(on):.2f} s\ntimes as long without: total, geometric mean, most")
+    for name, turned_off in TURNED_OFF.items():
+        with turned_off:
+            off = seconds()
+        ratios = [a / b for a, b in zip(off, on, strict=True)]
+        mean = statistics.geometric_mean(ratios)
+        print(f"{name:22}{sum(off) / sum(on):6.2f}{mean:6.2f}{max(ratios):6.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
