@@ -19,7 +19,7 @@ from trainer_shapes import pictures, time_evofarm
 
 from evo_shared.architecture import Architecture, ConvLayer
 from evo_worker import eager
-from evo_worker.fast import conv_first, learner, simd
+from evo_worker.fast import learner, simd
 from evo_worker.fast.conv_layout import Axis
 from evo_worker.fast.jit import Floats
 from evo_worker.fast.optimizers import Optimizer
@@ -91,7 +91,6 @@ def uncropped(size: int, kernel: int, pool: int) -> Axis:
 TURNED_OFF = {
     "every kernel": patch.object(learner, "suits", lambda _: False),
     "convolutions": patch.object(learner, "Conv", conv),
-    "first-layer gradient": patch.object(conv_first, "suits", lambda _: False),
     "cropped kernels": patch.object(Axis, "of", uncropped),
     "dense layers": patch.object(learner, "Dense", dense),
     "recurrent layers": patch.object(learner, "Recurrent", recurrent),

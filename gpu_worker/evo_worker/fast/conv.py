@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from evo_shared.architecture import ConvLayer
-from evo_worker.fast import conv_first, matmul
+from evo_worker.fast import matmul
 from evo_worker.fast.conv_backward import SparseGradients
 from evo_worker.fast.conv_forward import convolve_and_pool, tile_shape
 from evo_worker.fast.conv_layout import Axis, Layout
@@ -34,11 +34,8 @@ class Conv:
         self.output_size = down.cells, across.cells
         self._first = first
         self._floor = np.float32(0 if layer.activation == "relu" else -np.inf)
-        # A word of bfloat16 holds two channels.
-        self._bfloat16 = bfloat16 and layout.channels % 2 == 0 and not first
-        self._sparse = SparseGradients(layout, self._bfloat16)
-        picks = first and conv_first.suits(layout)
-        self._gradients = conv_first.PickedGradients(layout) if picks else self._sparse
+        self._bfloat16 = bfloat16
+        self._gradients = SparseGradients(layout, bfloat16)
 
         weights, self._stored_bias = (p.detach().numpy() for p in module.parameters())
         self._stored = weights.transpose(0, 2, 3, 1)[:, down.live, across.live]
@@ -50,12 +47,17 @@ class Conv:
 
     def forward(self, x: Floats, training: bool) -> Floats:
         layout, self._x = self._layout, self._rounded(x)
+        rows = self._x.reshape(*x.shape[:2], -1)
+        if self._bfloat16 and layout.channels % 2:
+            rows, inside = np.zeros((*rows.shape[:2], rows.shape[2] + 2), rows.dtype), rows
+            rows[..., 1:-1] = inside
         shape = len(x), *self.output_size, len(self._bias.values)
         y, self._winners = empty(*shape), empty(*shape, dtype=np.int16)
         convolve_and_pool(
-            self._x.view(self._packed.dtype),
+            rows,
+            layout.channels,
             self._packed,
-            layout.kernel_row // (2 if self._bfloat16 else 1),
+            layout.kernel_row,
             self._bias.values,
             self._floor,
             tuple(layout.down),
@@ -67,12 +69,9 @@ class Conv:
         return np.ascontiguousarray(y[..., : layout.filters])
 
     def backward(self, dy: Floats) -> Floats:
-        weights = self._weights.values
-        dx = (
-            empty(0)
-            if self._first
-            else self._sparse.of_input(self._rounded(weights), dy, self._winners)
-        )
+        weights, dx = self._weights.values, empty(0)
+        if not self._first:
+            dx = self._gradients.of_input(self._rounded(weights), dy, self._winners)
         dweights, dbias = self._gradients.of_weights(self._x, dy, self._winners)
         self._weights.update(dweights)
         self._bias.update(dbias)

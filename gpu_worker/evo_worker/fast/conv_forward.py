@@ -26,6 +26,7 @@ def tile_shape(strips: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
 @kernel
 def convolve_and_pool(
     x: NDArray[Any],
+    channels: int,
     weights: Packed,
     kernel_row: int,
     bias: Floats,
@@ -39,18 +40,21 @@ def convolve_and_pool(
 ) -> None:
     """Fill `y` and each output's winning place in its window, or NO_WINNER if `floor` won.
 
-    `x` is count, height, width, words. A row of the kernel takes `kernel_row` words of `weights`.
+    `x` is count, height, and a row's values. In bfloat16, a pair of values may start one before
+    a row or end one after it, so an odd number of channels needs a zero at both ends.
     """
-    count, height, width, words = x.shape
+    count, height, row_size = x.shape
     _, pool_y, cells_y, _, taps_y, top = down
-    _, pool_x, cells_x, _, taps_x, left = across
+    width, pool_x, cells_x, _, taps_x, left = across
+    margin = (row_size - width * channels) // 2
+    per_word = 2 if x.dtype.kind == "i" else 1
     filters, last_strip = y.shape[3], len(weights) - 1
     no_rows = simd.spaced(tile_rows, 0, 0, 0)
     for strip in range(0, len(weights), len(tile_columns)):
         strips = simd.spaced(tile_columns, strip, last_strip, weights.shape[1] * LANES)
         columns = simd.spaced(tile_columns, strip, last_strip, LANES)
         for image in range(0, count, len(tile_rows)):
-            images = simd.spaced(tile_rows, image, count - 1, height * width * words)
+            images = simd.spaced(tile_rows, image, count - 1, height * row_size)
             rows = simd.spaced(tile_rows, image, count - 1, cells_y * cells_x * filters)
             for cell_y in range(cells_y):
                 for cell_x in range(cells_x):
@@ -60,19 +64,16 @@ def convolve_and_pool(
                         y0 = cell_y * pool_y + dy - top
                         for dx in range(pool_x):
                             x0 = cell_x * pool_x + dx - left
-                            start, stop = max(0, -x0) * words, min(taps_x, width - x0) * words
+                            start = max(0, -x0) * channels // per_word
+                            stop = -(-min(taps_x, width - x0) * channels // per_word)
                             tile = simd.load(no_rows, columns, bias, 0)
                             for tap in range(max(0, -y0), min(taps_y, height - y0)):
-                                pixel, row = ((y0 + tap) * width + x0) * words, tap * kernel_row
-                                for i in range(start, stop):
+                                pixel = (y0 + tap) * row_size + margin + x0 * channels
+                                row = tap * (kernel_row // per_word)
+                                for word in range(start, stop):
+                                    at, weight = pixel + word * per_word, (row + word) * LANES
                                     tile = simd.multiply_add(
-                                        tile,
-                                        images,
-                                        x,
-                                        pixel + i,
-                                        strips,
-                                        weights,
-                                        (row + i) * LANES,
+                                        tile, images, x, at, strips, weights, weight
                                     )
                             place = simd.full(rows, columns, np.float32(dy * pool_x + dx))
                             winner = simd.where_larger(tile, best, place, winner)

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 import platformdirs
 from numba.core import config
+from numba.core.registry import cpu_target
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float32]
@@ -22,9 +23,12 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels allocate nothing, so they need no reference counts
 }
-# Numba notices changes to a kernel's own file only, not to the files of what it calls.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:16]
+_TARGET = cpu_target.target_context.codegen().magic_tuple()
+CPU_FEATURES = _TARGET[2].split(",")
+# Numba notices changes to a kernel's own file only, not to the files of what it calls. And unlike
+# machines that share a home would race to number their entries in one folder.
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+_VERSION = hashlib.sha256(repr((_SOURCES, _TARGET, numba.__version__)).encode()).hexdigest()[:16]
 
 
 def kernel(function: _Function) -> _Function:

@@ -148,8 +148,7 @@ def compile_kernels(bfloat16: bool) -> None:
     """Compile every kernel, or load it from the cache, so that no job stalls on it."""
     lstm = (HiddenLayer("lstm", 2, "linear", "none", 0),)
     for index, optimizer in enumerate(RULES):
-        wide = ConvLayer(16 << index % 3, 1, "relu", 1)  # one of the three shapes of tile
-        conv = ConvLayer(3, 1, "relu", 1), wide, wide  # an odd number of channels stays in float32
+        conv = (ConvLayer(16 << index % 3, 1, "relu", 1),) * 2  # one of the three shapes of tile
         architecture = Architecture(conv, lstm, 1, optimizer, 1.0)
         network = Network.seeded(architecture, Shape(2, 2, 1, 2), torch.Generator())
         learner = FastLearner(network, torch.ones(2), 0, bfloat16, every_weight=False)

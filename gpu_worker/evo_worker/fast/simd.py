@@ -13,15 +13,13 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.datamodel import models
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, register_model
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-LANES = 16 if "+avx512f" in _FEATURES else 8
-BFLOAT16 = LANES == 16 and "+avx512bf16" in _FEATURES
-PERMUTES = "+avx2" in _FEATURES
-_PERMUTE = "llvm.x86.avx512.permvar.sf.512" if LANES == 16 else "llvm.x86.avx2.permps"
+from evo_worker.fast.jit import CPU_FEATURES
+
+LANES = 16 if "+avx512f" in CPU_FEATURES else 8
+BFLOAT16 = LANES == 16 and "+avx512bf16" in CPU_FEATURES
 
 _SHORT, _INT, _INDEX = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 _FLOATS, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_INT, LANES)
@@ -145,44 +143,24 @@ def multiply_add(
     vectors: Value,
     vectors_at: Value,
 ) -> Values:
-    """The tile plus the outer product of one scalar for each row and one vector for each column."""
+    """The tile plus the outer product of one scalar for each row and one vector for each column.
+
+    With int16 scalars and int32 vectors, it adds two such products, of a pair of each.
+    """
     loaded = [code.load(_address(code, vectors, c, vectors_at), align=2) for c in columns]
+    scalar_type = _INT.as_pointer() if scalars.type.pointee == _SHORT else scalars.type
     if vectors.type.pointee == _SHORT:
         loaded = [code.bitcast(code.shl(code.zext(v, _WORDS), _WORDS(16)), _FLOATS) for v in loaded]
     sums, result = iter(tile), []
     for row in rows:
-        scalar = _splat(code, code.load(code.gep(code.gep(scalars, [row]), [scalars_at])))
+        address = code.gep(code.gep(scalars, [row]), [scalars_at])
+        scalar = _splat(code, code.load(code.bitcast(address, scalar_type), align=2))
         for vector in loaded:
             if vector.type == _WORDS:
                 total = _call(code, "llvm.x86.avx512bf16.dpbf16ps.512", next(sums), vector, scalar)
             else:
                 total = _call(code, f"llvm.fmuladd.v{LANES}f32", vector, scalar, next(sums))
             result.append(total)
-    return result
-
-
-@_operation(_same)
-def pick_multiply_add(
-    code: Code,
-    tile: Values,
-    rows: Values,
-    tables: Value,
-    tables_at: Value,
-    columns: Values,
-    picks: Value,
-    vectors: Value,
-    vectors_at: Value,
-) -> Values:
-    """Like `multiply_add`, but each lane picks its own scalar from the row's table of LANES."""
-    loaded = [code.load(_address(code, vectors, c, vectors_at), align=4) for c in columns]
-    shorts = (code.load(_address(code, picks, c, vectors_at), align=2) for c in columns)
-    indices = [code.zext(vector, _WORDS) for vector in shorts]
-    sums, result = iter(tile), []
-    for row in rows:
-        table = code.load(_address(code, tables, row, tables_at), align=4)
-        for vector, index in zip(loaded, indices, strict=True):
-            picked = _call(code, _PERMUTE, table, index)
-            result.append(_call(code, f"llvm.fmuladd.v{LANES}f32", vector, picked, next(sums)))
     return result
 
 
