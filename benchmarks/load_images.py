@@ -41,16 +41,21 @@ def make_files(root: Path, count: int, kind: str) -> None:
         image.resize(KINDS[kind] or image.size).save(root / f"{labels[row]}/{number}.{suffix}")
 
 
-def read_with_evofarm(root: str, kind: str) -> tuple[float, int]:
+def clocks() -> np.ndarray:
+    """Seconds on the wall, and of the CPU in this process and its ended children."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def read_with_evofarm(root: str, kind: str) -> tuple[float, ...]:
     from evo_coordinator.data import load_dataset, reading  # noqa: F401
 
-    started = time.perf_counter()
+    started = clocks()
     dataset = load_dataset(root).dataset
     splits = dataset.train, dataset.validation, dataset.test
-    return time.perf_counter() - started, sum(split.images.nbytes for split in splits)
+    return *(clocks() - started), sum(split.images.nbytes for split in splits)
 
 
-def read_with_torchvision(root: str, kind: str, workers: str) -> tuple[float, int]:
+def read_with_torchvision(root: str, kind: str, workers: str) -> tuple[float, ...]:
     import torch
     from torch.utils.data import DataLoader
     from torchvision import datasets, transforms
@@ -58,10 +63,10 @@ def read_with_torchvision(root: str, kind: str, workers: str) -> tuple[float, in
     transform = transforms.PILToTensor()
     if kind == "photo":
         transform = transforms.Compose([transforms.Resize(PHOTO_INPUT), transform])
-    started = time.perf_counter()
+    started = clocks()
     loader = DataLoader(datasets.ImageFolder(root, transform), 512, num_workers=int(workers))
     images = torch.cat([batch for batch, _ in loader])
-    return time.perf_counter() - started, images.nbytes
+    return *(clocks() - started), images.nbytes
 
 
 def measured(cache: str, reader: str, *arguments: object) -> dict[str, float]:
@@ -77,8 +82,9 @@ def measured(cache: str, reader: str, *arguments: object) -> dict[str, float]:
         while process.poll() is None:
             children |= {c.pid: peak for c in process.children() if (peak := high_water(c.pid))}
             time.sleep(0.25)
-        seconds, data, peak = json.load(process.stdout)
-    return {"seconds": seconds, "data": data / 1e6, "peak": (peak + sum(children.values())) / 1e6}
+        seconds, cpu, data, peak = json.load(process.stdout)
+    peak += sum(children.values())
+    return {"seconds": seconds, "cpu": cpu, "data": data / 1e6, "peak": peak / 1e6}
 
 
 def high_water(pid: int) -> int:
@@ -97,7 +103,9 @@ def compare(root: Path, kind: str, repeats: int) -> dict[str, float]:
         runs.append(
             {
                 "torchvision_seconds": min(run["seconds"] for run in theirs),
+                "torchvision_cpu_seconds": min(run["cpu"] for run in theirs),
                 "first_seconds": first["seconds"],
+                "first_cpu_seconds": first["cpu"],
                 "second_seconds": second["seconds"],
                 "data_mb": first["data"],
                 "peak_mb": max(first["peak"], second["peak"]),

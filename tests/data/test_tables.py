@@ -90,7 +90,9 @@ def test_missing_files_are_all_named(tmp_path, pictures):
         load(table(tmp_path, "path,label", rows), data_dir=pictures[0])
 
 
-@pytest.mark.parametrize("content", [b"", b"\n,,\n", b"path,label\n", b"a\nb\n", b"PK\3\4\0\x81"])
+@pytest.mark.parametrize(
+    "content", [b"", b"\n,,\n", b"path,label\n", b"a\nb\n", b"a,b\nc,\0d\ne,f\n", b"PK\3\4\0\x81"]
+)
 def test_files_that_hold_no_table(tmp_path, content):
     (tmp_path / "a.csv").write_bytes(content)
     assert "a.csv" in refusal(tmp_path / "a.csv")
@@ -108,7 +110,10 @@ def test_other_tables_of_pixels(tmp_path, digits):
     label_last = [[*row[1:], row[0]] for row in rows]
     from_pandas = [[n, *row] for n, row in enumerate(label_last)]
     fractions = [[row[0], *(f"{pixel / 255:.4f}" for pixel in row[1:])] for row in rows]
+    by_text = sorted(range(784), key=str)
+    shuffled = [["seen", *(row[1 + n] for n in by_text), row[0]] for row in rows]
     for header, body, saved in [
+        (",".join(["remark", *(f"p{n}" for n in by_text), "label"]), shuffled, str.encode),
         ("", label_last, str.encode),
         (",".join(["", *map(str, range(784)), "digit"]), from_pandas, str.encode),
         ("", fractions, lambda text: text.replace(",", ";").replace(".", ",").encode()),
@@ -125,5 +130,6 @@ def test_headings_can_give_the_shape(tmp_path, digits):
 def test_wrong_tables_of_pixels(tmp_path, digits):
     rows = pixel_rows(digits)
     assert "head it 'label'" in refusal(table(tmp_path, "", [row[1:] for row in rows]))
+    assert "both '1' and '1.0'" in refusal(table(tmp_path, "", [*rows, [1.0, *rows[0][1:]]]))
     rows[7][300] = "n/a"
     assert "line 8 of" in refusal(table(tmp_path, "", rows))

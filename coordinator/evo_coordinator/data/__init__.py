@@ -22,3 +22,5 @@ def load_dataset(
         return read_source(source, data_dir, image_size, progress)
     except OSError as error:
         raise InputError(f"cannot read dataset {source!r}: {error}") from error
+    except UnicodeEncodeError as error:
+        raise InputError(f"{source!r} has names outside this locale: set LANG=C.UTF-8") from error

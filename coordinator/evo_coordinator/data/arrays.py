@@ -41,7 +41,7 @@ def fit_images(images: Images, size: tuple[int, ...]) -> Images:
     fitted = np.empty((len(images), height, width, channels), np.uint8)
     for source, target in zip(images, fitted, strict=True):
         picture = Image.fromarray(source[..., 0] if channels == 1 else source)
-        target[:] = np.atleast_3d(preprocess(picture, Recipe(height, width)))
+        target[:] = np.atleast_3d(np.asarray(preprocess(picture, Recipe(height, width))))
     return fitted
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_coordinator.data.loaded import Rows
-from evo_coordinator.data.names import split_named, tidy, words
+from evo_coordinator.data.names import natural_order, split_named, tidy, words
 from evo_coordinator.data.tables import Row, Table, read_table
 from evo_shared.errors import InputError
 from evo_shared.image_files import is_image_name, some
@@ -27,7 +27,8 @@ _HEADINGS = {  # of several that a table has, the earliest here counts
     "path": ("path", "filepath", "imagepath", "file", "filename", "image", "img"),
 }
 _ROW_NUMBERS = ("", "id", "index", "unnamed0")
-_NO_VALUE = ("", "?", "NA", "N/A", "#N/A", "NaN", "nan", "NULL")
+_NO_VALUE = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL"}
+_NO_VALUE |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 _FEWEST_PIXELS = 9
 
 Columns = dict[str, int]  # by role
@@ -48,8 +49,15 @@ def read_image_table(
         raise InputError(f"{path} needs a row for each image, but has only one row")
     with_images = [c for c in range(table.width) if any(is_image_name(row[c]) for row in head)]
     if with_images or table.width <= _FEWEST_PIXELS:
-        return None, _manifest(table, head[0], with_images, image_folder or path.parent, notes)
-    return _pixel_rows(table, head[0])
+        pixels = None
+        rows = _manifest(table, head[0], with_images, image_folder or path.parent, notes)
+    else:
+        pixels, rows = _pixel_rows(table, head[0], notes)
+    numbers: dict[float, str] = {}
+    for label in sorted(filter(_is_number, set(rows.labels))):
+        if (other := numbers.setdefault(float(label.replace(",", ".")), label)) != label:
+            raise InputError(f"{path} has both {other!r} and {label!r} as labels: spell them alike")
+    return pixels, rows
 
 
 def _key(heading: str) -> str:
@@ -131,13 +139,23 @@ def _located(folder: str, name: str) -> str:
     return next(filter(os.path.exists, paths), exact)
 
 
-def _pixel_rows(table: Table, first: list[str]) -> tuple[NDArray[np.float32], Rows]:
+def _pixel_rows(
+    table: Table, first: list[str], notes: list[str]
+) -> tuple[NDArray[np.float32], Rows]:
     inner = first[2:-2]
     counts_up = all(map(str.isdecimal, inner)) and (np.diff(list(map(float, inner))) == 1).all()
     header = first if counts_up or not any(map(_is_number, inner)) else None
     columns = _named(header or [])
     free = [c for c in range(table.width) if c not in columns.values()]
     free = [c for c in free if not header or _key(header[c]) not in _ROW_NUMBERS]
+    if header and len(numbered := _numbered(header, free)) > len(free) / 2:
+        rest, free = sorted(set(free).difference(numbered)), numbered
+        if "label" not in columns and len(rest) == 1:
+            columns["label"] = rest.pop()
+        if rest:
+            notes.append(f"Columns that are not used: {some([header[c] for c in rest])}.")
+    if len(free) < _FEWEST_PIXELS:
+        raise InputError(f"{table.path} has no column of image files, and too few for pixels")
     if "label" not in columns:
         columns["label"] = _label_at_an_end(table, header, free[0], free[-1])
         free.remove(columns["label"])
@@ -158,8 +176,16 @@ def _pixel_rows(table: Table, first: list[str]) -> tuple[NDArray[np.float32], Ro
     if header and (last := re.fullmatch(r"(\d+)x(\d+)", header[free[-1]])):
         height, width = map(int, last.groups())  # headings that run from 1x1 to 28x28
         if height * width == len(free):
-            pixels = pixels.reshape(-1, height, width)
+            return pixels.reshape(-1, height, width), rows
     return pixels, rows
+
+
+def _numbered(header: list[str], free: list[int]) -> list[int]:
+    """Columns such as `pixel7` or `1x8`, in the order of their numbers if they are one series."""
+    numbered = [column for column in free if re.search("[0-9]", header[column])]
+    if len({re.sub("([0-9]+x)?[0-9]+$", "", header[column]) for column in numbered}) == 1:
+        numbered.sort(key=lambda column: natural_order(header[column]))
+    return numbered
 
 
 def _is_number(cell: str) -> bool:

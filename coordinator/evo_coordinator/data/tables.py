@@ -62,12 +62,16 @@ def read_table(path: Path) -> Table:
     encoding = _encoding(path)
     with path.open(encoding=encoding) as file:
         sample = "".join(islice((line for line in file if line.strip()), _SAMPLE_LINES))
+    if "\0" in sample:
+        raise InputError(f"{path} holds NUL bytes, so it is not text: save it as CSV in UTF-8")
     dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+    if not sample:
+        raise InputError(f"{path} is empty")
     if dialect is None or not dialect.delimiter:
         raise InputError(f"{path} has no columns divided by commas, semicolons or tabs")
     head = list(islice(Table(path, encoding, dialect.delimiter)._filled_rows(), _SAMPLE_LINES))
     if not head:
-        raise InputError(f"{path} is empty")
+        raise InputError(f"{path} has only empty cells")
     # A title fills at most half of the columns that the rows below it fill.
     filled = [sum(map(bool, row.cells)) for row in head]
     start = next(i for i, count in enumerate(filled) if 2 * count > median_high(filled))
