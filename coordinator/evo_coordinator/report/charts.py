@@ -42,6 +42,7 @@ _STYLE: dict[Any, Any] = {
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "dots": {"linestyle": "", "marker": "o", "markersize": 4, "markeredgewidth": 0, "alpha": 0.6},
+    "crowd": {"linestyle": "", "marker": ".", "markersize": 5, "markeredgewidth": 0, "alpha": 0.5},
     "steps": {"drawstyle": "steps-post", "linewidth": 2},
     "line": {"linewidth": 1.5, "marker": "o", "markersize": 3},
     "star": {"linestyle": "", "marker": "*", "markersize": 12, "markeredgewidth": 0},
@@ -75,7 +76,7 @@ def xy_chart(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
     with _axes(_HEIGHT) as axes:
         for one in series:
             many = one.mark == "dots" and len(one.x) > MOST_VECTOR_POINTS
-            style = _MARKS[one.mark] | ({"markersize": 2.5, "alpha": 0.4} if many else {})
+            style = _MARKS["crowd" if many else one.mark]
             axes.plot(one.x, one.y, color=one.colour, label=one.label, rasterized=many, **style)
         _lay_out(axes.xaxis, axes.set_xscale, x, [v for one in series for v in one.x])
         _lay_out(axes.yaxis, axes.set_yscale, y, [v for one in series for v in one.y])
@@ -129,7 +130,7 @@ def _lay_out(
         drawn.set_major_locator(ticker.LogLocator(subs=steps, numticks=8))
         drawn.set_minor_locator(ticker.NullLocator())
     else:
-        locator = ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1)
+        locator = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.whole, min_n_ticks=1)
         drawn.set_major_locator(locator)
     drawn.set_major_formatter(ticker.FuncFormatter(lambda value, _: axis.tick(value)))
     drawn.set_label_text(axis.title)

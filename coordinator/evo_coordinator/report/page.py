@@ -1,6 +1,7 @@
 """Fills a template, with its style and script inside, and writes it as one file."""
 
 import base64
+import errno
 import hashlib
 import uuid
 from collections.abc import Mapping
@@ -35,6 +36,8 @@ def write_page(target: Path, template: str, values: Mapping[str, object]) -> Non
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # not the user's mistake, and a search waits for space
         raise InputError(f"cannot write {target}: {error.strerror}") from error
 
 

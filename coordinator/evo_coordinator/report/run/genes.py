@@ -14,13 +14,22 @@ from evo_coordinator.search.space import GENES, gene_values
 FEWEST_TRIALS = 10  # that use a gene
 FEWEST_OF_VALUE = 3  # trials with a value, before it is named the best or the worst
 SHUFFLES = 200
-Floats, Indices = NDArray[np.float64], NDArray[np.intp]
+FALSE_ALARMS = 0.05  # how often pure noise makes any gene seem beyond chance
+_SHORTEST_SCALE = 0.25  # of the bars, so that a page of noise has no long one
+Floats = NDArray[np.float64]
 
 
 class Effect(NamedTuple):
     gene: str
     share: float  # of the variance of ranks, over what shuffled ranks give on average
-    beyond_chance: bool  # no shuffle gave as much
+    beyond_chance: bool
+    best: str | None
+    worst: str | None
+    trials: int
+
+
+class _Fit(NamedTuple):
+    shares: Floats  # of the real ranks, then of each shuffle
     best: str | None
     worst: str | None
     trials: int
@@ -28,25 +37,39 @@ class Effect(NamedTuple):
 
 def gene_effects(trials: Sequence[Trial]) -> list[Effect]:
     """The strongest first."""
-    if len(trials) < FEWEST_TRIALS:
+    fits = _fits(trials)
+    if not fits:
         return []
+    shares = np.array([fit.shares for fit in fits.values()])
+    excess = shares - shares.mean(axis=1, keepdims=True)
+    surprise = excess / (shares.std(axis=1, keepdims=True) + 1e-9)
+    # Among 31 genes one is often lucky, so each has to beat the luckiest gene of a shuffle.
+    luck = np.quantile(surprise[:, 1:].max(axis=0), 1 - FALSE_ALARMS) + 1e-3
+    effects = [
+        Effect(gene, max(0.0, float(excess[n, 0])), bool(surprise[n, 0] > luck), *fit[1:])
+        for n, (gene, fit) in enumerate(fits.items())
+    ]
+    return sorted(effects, key=lambda effect: (not effect.beyond_chance, -effect.share))
+
+
+def _fits(trials: Sequence[Trial]) -> dict[str, _Fit]:
     errors = np.array([np.inf if t.outcome.error is None else t.outcome.error for t in trials])
     _, tie, tied = np.unique(errors, return_inverse=True, return_counts=True)
     ranks = (tied.cumsum() - (tied - 1) / 2)[tie]
     generations = np.array([trial.generation or 0 for trial in trials])
     networks = [gene_values(trial.architecture) for trial in trials]
-    random, effects = np.random.default_rng(0), []
+    random, fits = np.random.default_rng(0), {}
     for gene in GENES:
         users = [n for n, network in enumerate(networks) if gene.name in network]
         values = [str(networks[n][gene.name]) for n in users]
         if len(users) >= FEWEST_TRIALS and len(set(values)) > 1:
-            effects.append(_effect(gene.name, values, ranks[users], generations[users], random))
-    return sorted(effects, key=lambda effect: (not effect.beyond_chance, -effect.share))
+            fits[gene.name] = _fit(values, ranks[users], generations[users], random)
+    return fits
 
 
-def _effect(
-    gene: str, values: list[str], ranks: Floats, generations: Indices, random: np.random.Generator
-) -> Effect:
+def _fit(
+    values: list[str], ranks: Floats, generations: NDArray[np.intp], random: np.random.Generator
+) -> _Fit:
     # Only trials of one generation are compared: later ones are better in many genes at once,
     # and an idle gene that spread with them would otherwise take the credit.
     standings, shuffled = np.empty_like(ranks), np.empty((SHUFFLES, len(ranks)))
@@ -57,18 +80,16 @@ def _effect(
     names, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
     sums = np.vstack([standings, shuffled]) @ np.eye(len(names))[levels]
     shares = (sums**2 / counts).sum(axis=1) / (standings @ standings or 1)
-    share, by_chance = shares[0], shares[1:]
     common = [str(names[n]) for n in np.argsort(sums[0] / counts) if counts[n] >= FEWEST_OF_VALUE]
-    best, worst = (common[0], common[-1]) if len(common) > 1 and share else (None, None)
-    beyond_chance = bool(share > by_chance.max() + 1e-9)
-    return Effect(gene, max(0, share - by_chance.mean()), beyond_chance, best, worst, len(ranks))
+    best, worst = (common[0], common[-1]) if len(common) > 1 and shares[0] else (None, None)
+    return _Fit(shares, best, worst, len(ranks))
 
 
 def genes_table(effects: Sequence[Effect]) -> Table:
-    most = max((effect.share for effect in effects), default=0)
+    scale = max([_SHORTEST_SCALE, *(effect.share for effect in effects)])
     columns = [
         Column("Gene"),
-        Column("Variance explained", lambda share: f"{100 * share:.1f} %", full_bar=most),
+        Column("Variance explained", lambda share: f"{100 * share:.1f} %", full_bar=scale),
         Column("Beyond chance"),
         Column("Best value"),
         Column("Worst value"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from evo_coordinator.folder import OpenRun
-from evo_coordinator.records import Finals, Trial
+from evo_coordinator.records import FinalPlan, Finals, Trial
 from evo_coordinator.report.charts import Axis, percent_tick
 from evo_coordinator.report.run import curves, finalists, genes, mistakes, network, privacy, search
 from evo_coordinator.search.scores import test_answers
@@ -22,14 +22,16 @@ def sections(run: OpenRun, with_images: bool) -> Values:
         settings = privacy.settings_to_share(settings)
         trials, final_trials = map(privacy.trials_to_share, (trials, final_trials))
     shape = settings.recipe.data.shape
-    error = "balanced error" if settings.recipe.metric == "balanced" else "error"
-    validation = Axis(f"Validation {error}", percent_tick, log=True)
+    kind = "balanced " * (settings.recipe.metric == "balanced")
+    errors = {f"{split}_error": f"{kind}{split} error" for split in ("validation", "test")}
+    validation, test = (Axis(name.capitalize(), percent_tick, log=True) for name in errors.values())
     ranked = search.rank(trials, shape)
     drawn = status.winner or status.best
     values: Values = {
         "settings": settings,
         "status": status,
-        "error": error,
+        "going": status.state == "running" and not _has_ended(run, finals, status.trials),
+        **errors,
         "with_images": with_images,
         "folder": str(run.folder.path) if with_images else None,
         "started": _when(datetime.fromisoformat(settings.started)),
@@ -47,7 +49,6 @@ def sections(run: OpenRun, with_images: bool) -> Values:
     }
     if finals and status.winner:
         by_job = {trial.job: trial for trial in final_trials}
-        test = Axis(f"Test {error}", percent_tick, log=True)
         values["finals"] = _finals(finals, by_job, validation, test) | {
             "classes": mistakes.classes_table(settings.recipe.data, finals.model),
             "mistakes": _mistakes(run, by_job[finals.model.job], with_images),
@@ -55,18 +56,27 @@ def sections(run: OpenRun, with_images: bool) -> Values:
     return values
 
 
+def _has_ended(run: OpenRun, finals: Finals | None, trials: int) -> bool:
+    """A coordinator writes the report as its last step, while it still holds the run."""
+    searched = run.course.stopped_by and finals and finals.plan.searched == trials
+    return bool(searched) and run.ledger.record("plan", FinalPlan) is None
+
+
 def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
 def _search(trials: Sequence[Trial], ranked: Sequence[search.Scored], error: Axis) -> Values:
+    effects = genes.gene_effects(trials)
     return {
         "by_time": search.time_chart(ranked, error),
         "by_generation": search.generation_chart(ranked, error),
         "by_size": search.size_chart(ranked, error),
         "losses": curves.search_losses([one.trial for one in ranked]),
-        "genes": genes.genes_table(genes.gene_effects(trials)),
+        "genes": genes.genes_table(effects),
+        "any_gene_mattered": any(effect.beyond_chance for effect in effects),
         "shuffles": genes.SHUFFLES,
+        "confidence": percent_tick(1 - genes.FALSE_ALARMS),
         "fewest_trials": genes.FEWEST_TRIALS,
         "fewest_of_value": genes.FEWEST_OF_VALUE,
     }
