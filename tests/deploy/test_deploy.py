@@ -122,7 +122,7 @@ def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
 def test_systemd_accepts_the_units(tmp_path):
     for name in ("evo-worker@.service", "evo-coord@.service"):
         (tmp_path / name).write_text(unit_text(name))
-    instances = [tmp_path / "evo-worker@cuda:0.service", tmp_path / "evo-coord@digits.service"]
+    instances = [tmp_path / "evo-worker@cpu.service", tmp_path / "evo-coord@digits.service"]
     command = "systemd-analyze", "verify", "--recursive-errors=no", *instances
     verified = subprocess.run(command, capture_output=True, text=True)
     assert (verified.returncode, verified.stderr) == (0, "")

@@ -71,10 +71,9 @@ def test_a_killed_run_leaves_only_keys_that_expire_and_jobs_that_are_dropped(lab
     lab.script.set()
     worker.says("dropped")
     assert len(lab.script.journal("start")) == 1
-    worker.destroy()
     keys = server.client.keys()
     assert any(b"reports" in key for key in keys)
-    assert [key for key in keys if server.client.ttl(key) == -1] == []
+    wait_for(lambda: -1 not in map(server.client.ttl, keys), 10)
     assert all(key.startswith(b"evofarm:") for key in keys)
 
 
@@ -127,15 +126,18 @@ def test_a_password_works_and_is_shown_nowhere(lab, victim, undisturbed):
     (lab.folder / "secret").write_text(PASSWORD + "\r\n")
     url = f"redis://:{ENCODED}@127.0.0.1:{server.port}/0"
     lab.script.set(hold=[victim])
-    worker = lab.worker("--password-file", "secret")
+    workers = lab.worker("--password-file", "secret"), lab.worker("--broker", url)
+    for worker in workers:
+        worker.says("serves")
     search = lab.search("--broker", url, "--finalize")
     lab.starts(victim)
     server.program.destroy()
-    search.says("Waiting for the broker"), worker.says("Cannot connect")
+    lab.script.set()
+    search.says("Waiting for the broker")
+    wait_for(lambda: any("Cannot connect" in worker.log for worker in workers))
     lab.coord("doctor", "--broker", url).ends(1)
     lab.search("--broker", url, "--out", "other").refuses("cannot reach", code=1)
     server.start()
-    lab.script.set()
     search.ends()
     assert results(lab.run) == undisturbed
 

@@ -60,7 +60,7 @@ class ScriptedTrainer:
         first_time = due("hang_once") or due("memory_once")
         first_time = first_time and len(self.script.journal("start", name)) == 1
         if due("segfault"):
-            os.kill(os.getpid(), signal.SIGSEGV)
+            signal.raise_signal(signal.SIGSEGV)
         if due("explode"):
             raise RuntimeError("the driver is broken")
         if due("memory_once") and first_time:

@@ -61,6 +61,10 @@ class CeleryFarm:
         deliveries: list[Delivery] = []
         try:
             self._forget_stored()
+            if not self._wants_told:  # what finished while we were away must not be sent again
+                self._receive(0, deliveries)
+                if deliveries:
+                    return deliveries
             self._send()
             self._receive(seconds, deliveries)
             if time.monotonic() >= self._sweep_at:
@@ -123,6 +127,7 @@ class CeleryFarm:
             if report.outcome or report.job in self._sent:
                 deliveries.append(Delivery(report.job, report.worker, self._attempt(report)))
                 self._sent.discard(report.job)
+                self._unsent.pop(report.job, None)
                 self.state.running.pop(report.job, None)
                 self._delivered += 1
         self._stored = entry_ids, [report.weights for report in reports if report.weights]
