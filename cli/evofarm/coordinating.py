@@ -43,6 +43,7 @@ def start(options: Options) -> RunFolder:
         run = stack.enter_context(folder.open())
         with _session(run, outfit) as session:
             _carry_on(session)
+    _report(folder)
     return folder
 
 
@@ -50,7 +51,7 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
     """`given` holds farm options, and those that move the stop: generations, patience and time."""
     _refuse_others(given, _FARM_OPTIONS + _STOP_OPTIONS)
     with _reopened(folder, given) as (session, options):
-        course = session.course
+        course, plan = session.course, session.run.ledger.record("plan", FinalPlan)
         if given.keys() & _STOP_OPTIONS:
             if options.generations is not None:
                 course.generations = options.generations
@@ -58,7 +59,12 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
                 course.patience = options.patience
             grant_time(course, options.seconds)
             course.stopped_by = None
-        _carry_on(session)
+            _carry_on(session)
+        elif plan and plan.searched == session.trials:
+            _finish(session, plan)
+        else:
+            _carry_on(session)
+    _report(folder)
 
 
 def finalize(
@@ -73,8 +79,8 @@ def finalize(
         if not 1 <= value <= most:
             raise InputError(f"option {name}: expected a number from 1 to {most:,}")
     with _reopened(folder, given) as (session, _):
-        grant_time(session.course, None)
-        _finish(session, finalists.plan_finals(session, top, repeats, epochs))
+        _finish(session, finalists.plan_finals(session, top, repeats, epochs, short=False))
+    _report(folder)
 
 
 def _refuse_others(given: Mapping[str, object], allowed: tuple[str, ...]) -> None:
@@ -103,11 +109,16 @@ def _finish(session: Session, plan: FinalPlan) -> None:
         f"Final stage: {len(plan.finalists)} network(s), {plan.repeats} seed(s) each, "
         f"{plan.epochs} epoch(s) on the whole training split."
     )
-    finalists.finalize(session, plan, _finals_until(session))
-    from evo_coordinator.report import write_report
+    finalists.finalize(session, plan, _finals_until(session) if plan.short else None)
 
-    run = session.run
-    session.wait_for_space(lambda: write_report(run, run.folder.report_file, with_images=False))
+
+def _report(folder: RunFolder) -> None:
+    """Written once the lock is free, so that the page does not call the run unfinished."""
+    with folder.open() as run:
+        if run.finals:
+            from evo_coordinator.report import write_report
+
+            write_report(run, folder.report_file, with_images=False)
 
 
 @contextmanager

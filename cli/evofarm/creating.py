@@ -1,6 +1,7 @@
 """Makes a new run folder from options."""
 
 import math
+import os
 import platform
 import shlex
 from contextlib import ExitStack
@@ -33,6 +34,8 @@ def create_run(options: Options, stack: ExitStack) -> RunFolder:
     stack.enter_context(folder.lock())
     folder.require_unused()
     digest = loaded.dataset.save(folder.dataset_file)
+    with folder.dataset_file.open("rb") as file:
+        os.fsync(file.fileno())  # a ledger must not outlast its dataset in a power cut
     folder.sources_file.unlink(missing_ok=True)
     if loaded.sources:
         folder.sources_file.write_bytes(msgspec.json.encode(loaded.sources))

@@ -14,7 +14,7 @@ from evo_coordinator.search.space import from_gray
 from evo_shared.architecture import Architecture
 from evo_shared.cost import Limits
 from evo_shared.errors import InputError
-from evo_shared.job import Outcome
+from evo_shared.job import Job, Outcome
 from evofarm.data import make_recipe, read_data
 from evofarm.farms import prepare_farm
 from evofarm.options import Options
@@ -62,7 +62,7 @@ def train(
         dispatcher = Dispatcher(farm, name, recipe.data.size("train"), Limits())
         jobs = [replace(recipe.job(architecture), test=test) for architecture in architectures]
         groups = stack.enter_context(closing(dispatcher.run(jobs)))
-        outcomes = {}
+        outcomes: dict[Job, Outcome] = {}
         for job in jobs:
             while job not in outcomes:
                 outcomes |= {done.job: done.trained.outcome for done in next(groups)}

@@ -91,9 +91,7 @@ def _seconds_left(session: "Session") -> float:
             generations = min(generations, (settings.evaluations - 1) // settings.population)
         later = generations * (session.seconds_per_generation or batch)
     if course.until is not None and session.elapsed < course.until:
-        return (
-            course.until - session.elapsed if later else min(batch, course.until - session.elapsed)
-        )
+        return min(batch + later, course.until - session.elapsed)
     return batch + later
 
 

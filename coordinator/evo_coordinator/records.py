@@ -98,6 +98,7 @@ class FinalPlan(Record, frozen=True):
     repeats: int
     epochs: int
     searched: int  # the number of search trials from which the finalists were chosen
+    short: bool = False  # the stage that ends `start`, which keeps to its time limit
 
 
 class Spread(Record, frozen=True):

@@ -267,6 +267,18 @@ def test_a_local_farm_that_can_train_nothing_stops_without_a_score(lab, undistur
     assert results(lab.run) == undisturbed
 
 
+def test_a_local_farm_waits_for_a_device_that_stops_working(lab, victim, undisturbed):
+    lab.script.set(hold=[victim])
+    search = lab.search("--workers", 1)
+    pid = lab.starts(victim)["pid"]
+    lab.script.set(hold=[victim], explode=["*"])
+    os.kill(pid, signal.SIGSEGV)
+    search.says("Waiting for a worker that can train")
+    lab.script.set()
+    search.ends()
+    assert results(lab.run) == undisturbed
+
+
 def test_no_workers_for_a_while_and_then_they_come_and_go(lab, undisturbed):
     lab.redis()
     lab.script.set(seconds=0.2)

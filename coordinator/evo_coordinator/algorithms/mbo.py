@@ -39,19 +39,20 @@ class Butterflies(Record, frozen=True):
         land, donor = rng.random((2, land1, dimensions))
         from_land1 = land * self.migration_period <= self.migration_ratio  # Eq. 5
         rows = np.where(from_land1, donor * land1, land1 + donor * (population - land1))  # Eq. 4
-        return points[np.minimum(rows.astype(np.intp), population - 1), np.arange(dimensions)]
+        return np.take_along_axis(points, np.minimum(rows.astype(np.intp), population - 1), 0)
 
     def adjust(self, points: Points, generation: int, generations: int, rng: Random) -> Points:
         """Land 2's offspring: each coordinate is the best's, or a neighbour's, which may fly."""
         land2 = points[self.land1_size(len(points)) :]
         source, donor, flies, angle = rng.random((4, *land2.shape))
-        copied = land2[(donor * len(land2)).astype(np.intp), np.arange(land2.shape[1])]  # Eq. 7
+        copied = np.take_along_axis(land2, (donor * len(land2)).astype(np.intp), 0)  # Eq. 7
         # Eq. 9. A sum of S standard Cauchy steps has the law of S times one such step.
         steps = np.ceil(rng.exponential(2 * generations, (len(land2), 1)))
         walk = steps * np.tan(np.pi * angle)
         alpha = self.max_step / generation**2  # Eq. 10
         copied += np.where(flies > self.adjusting_rate, alpha * (walk - 0.5), 0)  # Eq. 8
-        return np.where(source <= self.migration_ratio, points[0], copied)  # Eq. 6
+        np.copyto(copied, points[0], where=source <= self.migration_ratio)  # Eq. 6
+        return copied
 
 
 class Mbo(Butterflies, frozen=True):

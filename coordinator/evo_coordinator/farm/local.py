@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -11,7 +12,7 @@ from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.errors import FarmError
 from evo_shared.fault import Fault
 from evo_shared.job import Job
-from evo_shared.training.supervisor import Supervisor
+from evo_shared.training.supervisor import Supervisor, control_job, wait_until_fit
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,8 @@ class LocalFarm:
         self._dataset_file = str(dataset_file.resolve())
         self._jobs: SimpleQueue[tuple[Job, bool, threading.Event] | None] = SimpleQueue()
         self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
-        self._cancelled = threading.Event()
+        self._cancelled, self._closed = threading.Event(), threading.Event()
+        self._has_trained = False
         self._pending: set[str] = set()
         self._removed: dict[Supervisor, str] = {}
         self.state = FarmState(
@@ -47,8 +49,12 @@ class LocalFarm:
     def collect(self, seconds: float) -> list[Delivery]:
         removed = dict(self._removed)
         self.state.slots = sum(s.slots for s in self._supervisors if s not in removed)
+        self.state.waiting_for = None
         if not self.state.slots:
-            raise FarmError(f"no worker can train: {removed[self._supervisors[0]]}")
+            cause = removed[self._supervisors[0]]
+            if not self._has_trained:  # it never worked, and somebody is still watching
+                raise FarmError(f"no worker can train: {cause}")
+            self.state.waiting_for = f"a worker that can train: {cause}"
         deliveries = []
         with suppress(Empty):
             deliveries.append(self._deliveries.get(timeout=seconds))
@@ -63,6 +69,7 @@ class LocalFarm:
 
     def close(self) -> None:
         self._cancelled.set()
+        self._closed.set()
         for _ in self._threads:
             self._jobs.put(None)
         for supervisor in self._supervisors:
@@ -70,7 +77,7 @@ class LocalFarm:
 
     def _work(self, supervisor: Supervisor, number: int) -> None:
         name = f"local{number}/{supervisor.device}"
-        while supervisor not in self._removed and (order := self._jobs.get()):
+        while order := self._jobs.get():
             self._attempt(supervisor, name, *order)
 
     def _attempt(
@@ -79,8 +86,14 @@ class LocalFarm:
         self.state.running[job.id] = name
         attempt = supervisor.run(job, self._dataset_file, alone, lambda: not cancelled.is_set())
         self.state.running.pop(job.id, None)
+        self._has_trained |= not isinstance(attempt, Fault)
+        if not cancelled.is_set():
+            self._deliveries.put(Delivery(job.id, name, attempt))
         if isinstance(attempt, Fault) and attempt.kind == "worker":
             log.warning("%s took itself out: %s", name, attempt.summary)
             self._removed[supervisor] = attempt.summary
-        if not cancelled.is_set():
-            self._deliveries.put(Delivery(job.id, name, attempt))
+            probe = partial(
+                supervisor.run, control_job(job), self._dataset_file, True, lambda: True
+            )
+            wait_until_fit(probe, self._closed)
+            self._removed.pop(supervisor, None)

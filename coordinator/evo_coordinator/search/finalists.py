@@ -16,9 +16,9 @@ SHORT_TOP = SHORT_REPEATS = 3
 _MARGIN = 1.15  # for slower repeats, the test split and the transfer of weights
 
 
-def plan_finals(session: Session, top: int, repeats: int, epochs: int) -> FinalPlan:
+def plan_finals(session: Session, top: int, repeats: int, epochs: int, *, short: bool) -> FinalPlan:
     finalists = tuple(trial.architecture for trial in _best(session, top))
-    return FinalPlan(finalists, repeats, epochs, session.trials)
+    return FinalPlan(finalists, repeats, epochs, session.trials, short)
 
 
 def plan_short_finals(session: Session, until: float | None) -> FinalPlan:
@@ -26,7 +26,7 @@ def plan_short_finals(session: Session, until: float | None) -> FinalPlan:
     recipe = session.run.settings.recipe
     most = 2 * recipe.epochs
     if until is None:
-        return plan_finals(session, SHORT_TOP, SHORT_REPEATS, most)
+        return plan_finals(session, SHORT_TOP, SHORT_REPEATS, most, short=True)
     epoch_seconds = [
         trial.outcome.seconds / trial.epochs / recipe.fraction * _MARGIN
         for trial in _best(session, SHORT_TOP)
@@ -41,7 +41,7 @@ def plan_short_finals(session: Session, until: float | None) -> FinalPlan:
     for top, repeats, epochs in sizes:
         if makespan([s * epochs for s in epoch_seconds[:top]] * repeats, slots) <= left:
             break
-    return plan_finals(session, top, repeats, epochs)
+    return plan_finals(session, top, repeats, epochs, short=True)
 
 
 def finalize(session: Session, plan: FinalPlan, until: float | None) -> Finals:
