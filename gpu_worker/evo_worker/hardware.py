@@ -5,6 +5,7 @@ import ctypes
 import os
 import platform
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
@@ -15,7 +16,6 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def prepare_process(device: torch.device) -> None:
-    torch.set_num_threads(1)  # so that a result does not depend on what runs beside it
     # Every job is a new network, so oneDNN's kernels for the last thousand shapes are dead weight.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
     os.environ.setdefault("LRU_CACHE_CAPACITY", "128")
@@ -29,6 +29,17 @@ def prepare_process(device: torch.device) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextlib.contextmanager
+def training_thread() -> Iterator[None]:
+    """Settings that hold for the calling thread alone."""
+    torch.set_num_threads(1)  # so that a result does not depend on what runs beside it
+    torch.set_flush_denormal(True)  # subnormals are slow
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def model_name(device: torch.device) -> str:

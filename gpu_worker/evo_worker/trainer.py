@@ -55,16 +55,14 @@ class TorchTrainer:
             lambda digest, file: ResidentDataset(file, self._device)
         )
 
+    @hardware.training_thread()
     def train(self, job: Job, dataset_file: str, beat: Callable[[], None]) -> Trained:
-        torch.set_flush_denormal(True)  # it holds for one thread; subnormals are slow
         try:
             return self._train(job, self._dataset(job.dataset, dataset_file), beat)
         except RuntimeError as error:
             if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
                 raise MemoryError(str(error).partition("\n")[0]) from error
             raise
-        finally:
-            torch.set_flush_denormal(False)
 
     def _learner(self, job: Job, labels: Tensor, generator: torch.Generator) -> Learner:
         network = Network.seeded(job.architecture, job.shape, generator)
@@ -98,10 +96,7 @@ class TorchTrainer:
                 test_error, predicted = _score(final, job, data, data.test, beat)
                 test_predictions = predicted.cpu().numpy().astype("<u2").tobytes()
             if job.weights:
-                state = learner.network().state_dict()
-                weights = safetensors.torch.save(
-                    {k: v.cpu().contiguous() for k, v in state.items()}
-                )
+                weights = _serialised(learner.network())
         except _Diverged as error:
             detail = f"{error} in epoch {epoch}"
         outcome = Outcome(
@@ -124,6 +119,11 @@ def class_weights(labels: Tensor, classes: int, metric: Metric) -> Tensor:
     """What one image of each class counts for. Only the ratios matter."""
     counts = torch.bincount(labels, minlength=classes).clamp(min=1)
     return 1 / counts if metric == "balanced" else torch.ones(classes, device=labels.device)
+
+
+def _serialised(network: Network) -> bytes:
+    state = {name: value.cpu().contiguous() for name, value in network.state_dict().items()}
+    return safetensors.torch.save(state)
 
 
 def _train_epoch(

@@ -1,10 +1,10 @@
 """The kernels against autograd, on random shapes."""
 
 import os
-import platform
 import subprocess
 import sys
 
+import msgspec
 import numpy as np
 import pytest
 import torch
@@ -13,7 +13,9 @@ from torch import Tensor
 from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer, Shape
 from evo_worker.eager import EagerLearner
 from evo_worker.fast import matmul, simd
+from evo_worker.fast.conv import Conv
 from evo_worker.fast.learner import Activation, FastLearner
+from evo_worker.fast.optimizers import Optimizer
 from tests.trainer.networks import batch, drawn, seeded, small
 
 needs_bfloat16 = pytest.mark.skipif(not simd.BFLOAT16, reason="the CPU has no native bfloat16")
@@ -57,6 +59,29 @@ def test_bfloat16_stays_close(seed: int) -> None:
     assert worst_distance(*drawn(seed), bfloat16=True) < 0.25
 
 
+@needs_bfloat16
+@pytest.mark.parametrize("seed", range(20))
+def test_a_bfloat16_convolution_is_exact_on_operands_that_need_no_rounding(seed: int) -> None:
+    architecture, shape = drawn(seed)
+    layer, size = architecture.conv[0], (shape.height, shape.width)
+    shape = msgspec.structs.replace(shape, channels=(1, 3, 16, 42)[seed % 4])
+    plain = seeded(small(conv=(layer,)), shape).bfloat16().float().features
+    x = batch(architecture.batch_size, shape)[0].bfloat16().float().requires_grad_()
+    y = plain(x).permute(0, 2, 3, 1)
+    dy = torch.randn(y.shape, generator=torch.Generator().manual_seed(0))
+    y.backward(dy)
+    expected = [parameter.detach() - parameter.grad for parameter in plain.parameters()]
+
+    conv = Conv(plain[0], layer, size, False, Optimizer("sgd", 1.0), bfloat16=True)
+    actual_y = conv.forward(x.detach().permute(0, 2, 3, 1).contiguous().numpy(), training=True)
+    actual_dx = conv.backward(dy.numpy())
+    conv.store()
+    assert distance(torch.from_numpy(actual_y), y.detach()) < 1e-5
+    assert distance(torch.from_numpy(actual_dx), x.grad.permute(0, 2, 3, 1)) < 1e-5
+    for parameter, value in zip(plain.parameters(), expected, strict=True):
+        assert distance(parameter.detach(), value) < 1e-5
+
+
 @pytest.mark.parametrize("bfloat16", [False, pytest.param(True, marks=needs_bfloat16)])
 @pytest.mark.parametrize("sizes", [(1, 1, 1), (25, 33, 10), (18, 601, 100), (64, 16, 64)])
 def test_a_product_rounds_only_its_operands(sizes: tuple[int, int, int], bfloat16: bool) -> None:
@@ -80,33 +105,31 @@ def test_dropout_masks_values_and_gradients_alike(dropout: float) -> None:
     assert np.array_equal(layer.forward(x, training=False), x.clip(0))
 
 
-@pytest.mark.skipif(simd.LANES == 8, reason="the other tests already use eight lanes")
-def test_the_kernels_hold_on_avx2_too() -> None:
-    assert platform.machine() == "x86_64"
-    check = (
-        "from tests.trainer.test_fast import *\n"
-        "print(simd.LANES, max(worst_distance(*drawn(seed), False) for seed in range(20)))"
-    )
-    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
-    output = subprocess.check_output([sys.executable, "-c", check], env=os.environ | avx2)
-    lanes, worst = map(float, output.split())
-    assert lanes == 8
-    assert worst < 1e-3
-
-
-def test_no_job_compiles_anything_after_the_warm_up() -> None:
+@pytest.mark.parametrize(
+    "settings",
+    [
+        pytest.param({}, id="this CPU"),
+        pytest.param(
+            {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"},
+            id="AVX2",
+            marks=pytest.mark.skipif(simd.LANES == 8, reason="this CPU already uses eight lanes"),
+        ),
+    ],
+)
+def test_the_warm_up_compiles_all_that_any_network_needs(settings: dict[str, str]) -> None:
     """Otherwise a job could stall, or a kernel be handed an array that is not contiguous."""
     code = """if True:
         import gc, numba
         from evo_worker.fast.learner import compile_kernels
         from tests.trainer.test_fast import *
         compile_kernels(simd.BFLOAT16)
-        kernels = [o for o in gc.get_objects() if type(o) is numba.core.registry.CPUDispatcher]
-        for kernel in kernels:
-            if kernel.signatures:
-                kernel.disable_compile()
-        for seed in range(30):
-            worst_distance(*drawn(seed), simd.BFLOAT16)
-        print(sum(bool(kernel.signatures) for kernel in kernels))
+        for found in gc.get_objects():
+            if type(found) is numba.core.registry.CPUDispatcher and found.signatures:
+                found.disable_compile()
+        worst = max(worst_distance(*drawn(seed), simd.BFLOAT16) for seed in range(20))
+        print(simd.LANES, simd.BFLOAT16 * 1, worst)
     """
-    assert int(subprocess.check_output([sys.executable, "-c", code])) >= 17
+    output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings)
+    lanes, bfloat16, worst = map(float, output.split())
+    assert lanes == (8 if settings else simd.LANES)
+    assert worst < (0.25 if bfloat16 else 1e-3)

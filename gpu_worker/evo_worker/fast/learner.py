@@ -14,6 +14,7 @@ from evo_worker.fast.dense import Dense
 from evo_worker.fast.jit import Floats, kernel
 from evo_worker.fast.optimizers import NO_PENALTY, RULES, Optimizer, Parameter
 from evo_worker.fast.recurrent import Recurrent
+from evo_worker.fast.simd import LANES
 from evo_worker.network import Network, penalty_coefficients
 
 
@@ -148,7 +149,7 @@ def compile_kernels(bfloat16: bool) -> None:
     """Compile every kernel, or load it from the cache, so that no job stalls on it."""
     lstm = (HiddenLayer("lstm", 2, "linear", "none", 0),)
     for index, optimizer in enumerate(RULES):
-        conv = (ConvLayer(16 << index % 3, 1, "relu", 1),) * 2  # one of the three shapes of tile
+        conv = (ConvLayer(LANES << index % 3, 1, "relu", 1),) * 2  # one of the three shapes of tile
         architecture = Architecture(conv, lstm, 1, optimizer, 1.0)
         network = Network.seeded(architecture, Shape(2, 2, 1, 2), torch.Generator())
         learner = FastLearner(network, torch.ones(2), 0, bfloat16, every_weight=False)
