@@ -4,6 +4,7 @@ python -m benchmarks.report_speed [--trials 100 10000] [--repeats 5]
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -25,14 +26,15 @@ def measure(trials: int, repeats: int) -> float:
         add_search(folder, random_outcomes(trials), population=50)
         add_finals(folder, np.random.default_rng(0).integers(40, 120, (20, 20)).tolist())
         command = [Path(sys.executable).with_name("evo-coord"), "report", folder.path]
-        seconds = []
+        seconds, cpu_before = [], os.times()
         for _ in range(repeats):
             began = time.perf_counter()
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
             seconds.append(time.perf_counter() - began)
+        cpu = sum(os.times()[2:4]) - sum(cpu_before[2:4])  # of children
         print(
             f"{trials:,} trials: median {statistics.median(seconds):.2f} s "
-            f"({min(seconds):.2f} to {max(seconds):.2f}), "
+            f"({min(seconds):.2f} to {max(seconds):.2f}), {cpu / repeats:.2f} s of CPU, "
             f"{folder.report_file.stat().st_size / 1e6:.2f} MB"
         )
         return max(seconds)

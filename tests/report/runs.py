@@ -109,7 +109,7 @@ def add_finals(folder: RunFolder, wrong: Sequence[Sequence[int | None]]) -> Fina
                 if count is not None:
                     missed = np.arange(len(labels)) >= len(labels) - count
                     answers = (labels + missed) % len(recipe.data.classes)
-                    error = 0.01 + 0.001 * len(trials)
+                    error = 0.01 + 0.0001 * len(trials)
                     outcome = scored(
                         error,
                         curve=tuple(error * left for left in range(EPOCHS, 0, -1)),

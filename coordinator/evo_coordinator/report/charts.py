@@ -45,6 +45,7 @@ _MARKS: dict[str, dict[str, Any]] = {
     "crowd": {"linestyle": "", "marker": ".", "markersize": 5, "markeredgewidth": 0, "alpha": 0.5},
     "steps": {"drawstyle": "steps-post", "linewidth": 2},
     "line": {"linewidth": 1.5, "marker": "o", "markersize": 3},
+    "thin": {"linewidth": 1, "alpha": 0.8},
     "star": {"linestyle": "", "marker": "*", "markersize": 12, "markeredgewidth": 0},
 }
 
@@ -59,7 +60,7 @@ class Axis(NamedTuple):
 class Series(NamedTuple):
     x: Sequence[float]
     y: Sequence[float]
-    mark: Literal["dots", "steps", "line", "star"]
+    mark: Literal["dots", "steps", "line", "thin", "star"]
     colour: str
     label: str | None = None
 

@@ -39,7 +39,8 @@ def _repeats(curves: dict[Trial, Sequence[float]], exported: str) -> list[Series
 def _series(trial: Trial, values: Sequence[float], colour: str, label: str | None) -> Series:
     """The values belong to the trial's last epochs."""
     epochs = range(trial.epochs - len(values) + 1, trial.epochs + 1)
-    return Series(epochs, values, "line", colour, label)
+    faint = colour == GREY and len(values) > 1  # a lone point needs its marker
+    return Series(epochs, values, "thin" if faint else "line", colour, label)
 
 
 def _chart(series: Sequence[Series], y: Axis) -> Markup | None:
