@@ -7,6 +7,7 @@ Networks really train, on small images, unless --scripted asks for the tests' qu
 
 import argparse
 import random
+import shutil
 import signal
 import tempfile
 import time
@@ -28,6 +29,8 @@ class Farm:
         self._lab, self._dice = lab, dice
         self._redis = lab.redis()
         self._workers = [lab.worker(lease=2), lab.worker(lease=2)]
+        for worker in self._workers:
+            worker.says("serves")
         self._search = lab.search(*SEARCH)
 
     def kill_worker(self):
@@ -68,12 +71,14 @@ class Farm:
     def kill_coordinator(self):
         self._search.destroy()
         self._search = self._lab.search(*SEARCH, "--or-resume")
+        self._search.says("generation")
 
     def _replace_worker(self, blow):
         worker = self._workers.pop(self._dice.randrange(2))
         worker.send_signal(blow)
         self._workers.append(self._lab.worker(lease=2))
         worker.wait(60)
+        self._workers[-1].says("serves")  # it would refuse to start in the next Redis outage
 
     def _freeze(self, program):
         program.send_signal(signal.SIGSTOP)
@@ -81,7 +86,7 @@ class Farm:
         program.send_signal(signal.SIGCONT)
 
     def _strike_training(self, blow):
-        child = wait_for(self._dice.choice(self._workers).children)[0]
+        child = wait_for(self._dice.choice(self._workers).children, 30)[0]
         with suppress(psutil.NoSuchProcess):
             child.send_signal(blow)
 
@@ -99,7 +104,9 @@ def main():
     parser.add_argument("--scripted", action="store_true")
     args = parser.parse_args()
     dice, dealt = random.Random(args.seed), Counter()
-    with tempfile.TemporaryDirectory() as folder, Lab(folder, args.scripted) as lab:
+    folder = tempfile.mkdtemp()
+    print(f"Logs are in {folder}, which is kept if the soak fails.")
+    with Lab(folder, args.scripted) as lab:
         lab.script.set(seconds=0.2)
         farm, faults = Farm(lab, dice), [name for name in vars(Farm) if not name.startswith("_")]
         wait_for((lab.run / "ledger.sqlite").exists)
@@ -111,6 +118,7 @@ def main():
             dealt[fault := dice.choice(faults)] += 1
             print(f"{number}: {fault} after {trials} trials", flush=True)
             getattr(farm, fault)()
+            trials = lab.status().trials
         farm._search.destroy()
         stop = "--generations", lab.status().generation + 1
         lab.coord("resume", lab.run, *stop).ends()
@@ -124,7 +132,9 @@ def main():
         same = results(lab.run) == results(calm)
         print(f"faults: {dict(dealt)}\nretries: {lab.status().retries}")
         print(f"{len(results(lab.run))} trials, {'identical' if same else 'DIFFERENT'}")
-    raise SystemExit(not same)
+    if not same:
+        raise SystemExit(1)
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

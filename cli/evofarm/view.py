@@ -11,7 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from evo_coordinator.farm.pace import makespan
-from evofarm.words import duration, percent, printable
+from evo_coordinator.words import duration, percent
+from evofarm.words import printable
 
 if TYPE_CHECKING:
     from evo_coordinator.search.session import Session

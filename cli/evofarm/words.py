@@ -1,7 +1,9 @@
-"""Figures and results as people read them."""
+"""The state of a run, and what to do next, as lines for a terminal."""
 
 import shlex
 from typing import TYPE_CHECKING
+
+from evo_coordinator.words import duration, percent
 
 if TYPE_CHECKING:
     from evo_coordinator.status import Status
@@ -13,17 +15,6 @@ _STOPPED_BY = {
     "evaluations": "used its evaluations",
     "time": "used its time",
 }
-
-
-def percent(error: float | None) -> str:
-    return "-" if error is None else f"{100 * error:.2f} %"
-
-
-def duration(seconds: float) -> str:
-    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def printable(text: str) -> str:

@@ -1,8 +1,8 @@
 """A run's SQLite file: the only source of truth about it."""
 
 import sqlite3
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -96,7 +96,8 @@ class Ledger:
 
     def record(self, name: str, kind: type[T]) -> T | None:
         rows = self._query("SELECT value FROM records WHERE name = ? AND value != 'null'", name)
-        return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+        with self._reading():
+            return msgspec.json.decode(rows[0][0], type=kind) if rows else None
 
     def batch_digests(self) -> list[str]:
         return [digest for (digest,) in self._query("SELECT digest FROM batches ORDER BY number")]
@@ -129,15 +130,21 @@ class Ledger:
 
     def _trials(self, where: str, *values: object) -> list[Trial]:
         rows = self._query(f"SELECT {_TRIAL} FROM trials WHERE {where}", *values)
-        return [
-            Trial(job, stage, number, generation, _architecture(net), epochs, _outcome(out), *rest)
-            for job, stage, number, generation, net, epochs, out, *rest in rows
-        ]
+        with self._reading():
+            return [
+                Trial(job, stage, number, born, _architecture(net), epochs, _outcome(out), *rest)
+                for job, stage, number, born, net, epochs, out, *rest in rows
+            ]
 
     def _query(self, query: str, *values: object) -> list[Any]:
-        try:
+        with self._reading():
             return self._db.execute(query, values).fetchall()
-        except sqlite3.DatabaseError as error:
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             raise InputError(f"cannot read {self._path}: {error}") from error
 
 

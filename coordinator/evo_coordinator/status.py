@@ -74,7 +74,7 @@ def read_status(run: OpenRun) -> Status:
         seed=settings.recipe.seed,
         generation=course.generation,
         generations=course.generations,
-        candidates=max(course.candidates, by_status.total()),
+        candidates=course.candidates,
         trials=by_status.total(),
         trials_by_status=dict(by_status),
         retries=run.ledger.fault_counts(),

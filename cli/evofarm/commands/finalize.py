@@ -2,11 +2,11 @@ from pathlib import Path
 
 import click
 
+from evo_coordinator.words import percent
 from evofarm.api import Run
 from evofarm.commands.flags import flags, given, json_flag, run_argument
 from evofarm.commands.output import print_ending, print_json, print_table
 from evofarm.options import FARM, METRICS
-from evofarm.words import percent
 
 
 @click.command(context_settings={"show_default": True})

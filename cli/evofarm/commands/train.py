@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
+from evo_coordinator.words import percent
 from evofarm.commands.flags import flags, given, json_flag
 from evofarm.commands.output import print_json
 from evofarm.options import DATA, FARM, make_options
-from evofarm.words import percent
 
 
 @click.command()

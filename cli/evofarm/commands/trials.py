@@ -7,9 +7,9 @@ from typing import Any
 import click
 import msgspec
 
+from evo_coordinator.words import percent
 from evofarm.commands.flags import run_argument
 from evofarm.commands.output import print_csv, print_table
-from evofarm.words import percent
 
 
 @click.command()

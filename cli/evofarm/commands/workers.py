@@ -3,10 +3,11 @@ from contextlib import closing
 import click
 from msgspec.structs import asdict
 
+from evo_coordinator.words import duration
 from evofarm.commands.flags import flags, given, json_flag
 from evofarm.commands.output import print_json, print_table
 from evofarm.options import BROKER, make_options
-from evofarm.words import duration, printable
+from evofarm.words import printable
 
 
 @click.command()

@@ -11,7 +11,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from evo_coordinator.report import words
+from evo_coordinator import words
 from evo_shared.errors import InputError
 from evo_shared.version import VERSION
 

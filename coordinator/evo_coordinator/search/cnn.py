@@ -52,13 +52,13 @@ class _Objective:
         for number, (job_id, job) in enumerate(zip(ids, jobs, strict=True), self._candidates):
             if job_id not in self._errors:
                 missing.setdefault(job, number)
+        self._candidates += len(jobs)
+        course.candidates = max(course.candidates, self._candidates)
         if is_new:
             session.repeats_saved += len(jobs) - len(missing)
         if missing:
             self._time_generation(generation)
             self._train(missing)
-        self._candidates += len(jobs)
-        course.candidates = max(course.candidates, self._candidates)
         return np.array([self._errors[job_id] for job_id in ids], dtype=np.float64)  # None is NaN
 
     def _check_batch(self, batch_digest: str) -> bool:

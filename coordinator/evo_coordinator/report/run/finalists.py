@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from evo_coordinator.records import Finalist, Trial
 from evo_coordinator.report.charts import Axis, box_chart
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.report.words import number, percent
+from evo_coordinator.words import number, percent
 
 MOST_BOXES = 20
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from evo_coordinator.records import Trial
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.report.words import number
 from evo_coordinator.search.space import GENES, gene_values
+from evo_coordinator.words import number
 
 FEWEST_TRIALS = 10  # that use a gene
 FEWEST_OF_VALUE = 3  # trials with a value, before it is named the best or the worst

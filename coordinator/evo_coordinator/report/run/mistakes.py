@@ -12,7 +12,7 @@ from PIL import Image
 from evo_coordinator.folder import OpenRun
 from evo_coordinator.records import ModelScore
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.report.words import number, percent
+from evo_coordinator.words import number, percent
 from evo_shared.dataset import DatasetInfo
 
 MOST_CLASSES = 20  # in the confusion matrix

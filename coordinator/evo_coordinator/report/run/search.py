@@ -17,7 +17,7 @@ from evo_coordinator.report.charts import (
     xy_chart,
 )
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.report.words import number, percent, time_unit
+from evo_coordinator.words import number, percent, time_unit
 from evo_shared.architecture import Shape
 from evo_shared.cost import network_cost
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from evo_coordinator.folder import OpenRun
-from evo_coordinator.records import FinalPlan, Finals, Trial
+from evo_coordinator.records import Finals, Trial
 from evo_coordinator.report.charts import Axis, percent_tick
 from evo_coordinator.report.run import curves, finalists, genes, mistakes, network, privacy, search
 from evo_coordinator.search.scores import test_answers
@@ -30,7 +30,7 @@ def sections(run: OpenRun, with_images: bool) -> Values:
     values: Values = {
         "settings": settings,
         "status": status,
-        "going": status.state == "running" and not _has_ended(run, finals, status.trials),
+        "going": status.state == "running",
         **errors,
         "with_images": with_images,
         "folder": str(run.folder.path) if with_images else None,
@@ -54,12 +54,6 @@ def sections(run: OpenRun, with_images: bool) -> Values:
             "mistakes": _mistakes(run, by_job[finals.model.job], with_images),
         }
     return values
-
-
-def _has_ended(run: OpenRun, finals: Finals | None, trials: int) -> bool:
-    """A coordinator writes the report as its last step, while it still holds the run."""
-    searched = run.course.stopped_by and finals and finals.plan.searched == trials
-    return bool(searched) and run.ledger.record("plan", FinalPlan) is None
 
 
 def _when(moment: datetime) -> str:

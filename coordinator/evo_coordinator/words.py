@@ -1,4 +1,4 @@
-"""Figures as a report shows them."""
+"""Figures as people read them, on a terminal or in a report."""
 
 
 def percent(error: float | None) -> str:
