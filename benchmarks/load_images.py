@@ -97,6 +97,8 @@ def high_water(pid: int) -> int:
 def compare(root: Path, kind: str, repeats: int) -> dict[str, float]:
     cores, runs = len(os.sched_getaffinity(0)), []
     for _ in range(repeats):
+        for file in root.glob("*/*"):  # so that neither side waits for the disk
+            file.read_bytes()
         with tempfile.TemporaryDirectory() as cache:
             first, second = (measured(cache, "read_with_evofarm", root, kind) for _ in range(2))
             theirs = [measured(cache, "read_with_torchvision", root, kind, n) for n in (0, cores)]

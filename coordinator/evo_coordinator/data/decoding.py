@@ -97,7 +97,8 @@ def _decode_task(recipe: Recipe, files: list[str]) -> _Decoded:
             image = open_upright(file)
             pixels.append(preprocess(image, recipe).tobytes())
             brightest = int(np.asarray(image).max()) if is_deep(image) else 0
-            facts.append((image.height, image.width, brightest))
+            width, height = image.size
+            facts.append((height, width, brightest))
         except UnreadableImageError as error:
             unreadable[file] = str(error)
             pixels.append(bytes(area))
