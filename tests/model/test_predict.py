@@ -2,9 +2,8 @@ import shutil
 from pathlib import Path
 
 import msgspec
-import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from evo_shared.errors import InputError
 from evo_shared.model import CARD_FILE, WEIGHTS_FILE
@@ -30,12 +29,14 @@ def test_a_folder_stands_for_its_images_without_the_litter(model):
 
 @one_model
 def test_any_size_and_name_will_do(model, tmp_path):
-    with Image.open(next(f for f in model.files if f.endswith(".bmp"))) as image:
-        [expected] = predict(model.folder, [image.filename])
-        large = np.asarray(image).repeat(9, 0).repeat(12, 1)
-    Image.fromarray(large).convert("RGB").save(tmp_path / "caf\udce9", "JPEG")
-    [found] = predict(model.folder, [tmp_path / "caf\udce9"])
-    assert found.label == expected.label
+    with Image.open(next(file for file in model.files if file.endswith(".bmp"))) as image:
+        large = ImageOps.colorize(image, "navy", "yellow").resize((336, 252))
+    large.save(tmp_path / "caf\udce9", "PNG")
+    large.resize((28, 28), Image.Resampling.BILINEAR).convert("L").save(tmp_path / "by rule.png")
+    [found], [expected] = (
+        predict(model.folder, [tmp_path / n]) for n in ("caf\udce9", "by rule.png")
+    )
+    assert (found.label, found.probability) == (expected.label, expected.probability)
     assert b"caf\\\\xe9" in msgspec.json.encode(found)
 
 
