@@ -12,7 +12,8 @@ import torch
 
 from evo_worker.fast import simd
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def prepare_process(device: torch.device) -> None:
@@ -24,22 +25,24 @@ def prepare_process(device: torch.device) -> None:
         torch.backends.cudnn.deterministic = True
         torch.backends.cudnn.benchmark = False
         torch.backends.cudnn.allow_tf32 = False  # a stored model's scores are in true float32
-    elif platform.libc_ver()[0] == "glibc":
+    elif _GLIBC:
         # glibc would hand large activations back to the kernel, and fault them in, at every step.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 1 << 30)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would map anything over 64 MB
 
 
 @contextlib.contextmanager
-def training_thread() -> Iterator[None]:
-    """Settings that hold for the calling thread alone."""
+def job_scope() -> Iterator[None]:
+    """Apply the settings that hold for one thread alone, and give the job's memory back after."""
     torch.set_num_threads(1)  # so that a result does not depend on what runs beside it
     torch.set_flush_denormal(True)  # subnormals are slow
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
+        if _GLIBC:
+            _GLIBC.malloc_trim(0)
 
 
 def model_name(device: torch.device) -> str:

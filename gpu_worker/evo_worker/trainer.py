@@ -55,7 +55,7 @@ class TorchTrainer:
             lambda digest, file: ResidentDataset(file, self._device)
         )
 
-    @hardware.training_thread()
+    @hardware.job_scope()
     def train(self, job: Job, dataset_file: str, beat: Callable[[], None]) -> Trained:
         try:
             return self._train(job, self._dataset(job.dataset, dataset_file), beat)
