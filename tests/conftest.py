@@ -1,6 +1,12 @@
+import os
+
+import platformdirs
 import pytest
 
 from tests.support.lab import Lab, results
+
+# Tests have cache folders of their own, and each would compile the trainer's kernels again.
+os.environ.setdefault("NUMBA_CACHE_DIR", platformdirs.user_cache_dir("evofarm"))
 
 
 @pytest.fixture

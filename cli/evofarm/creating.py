@@ -16,6 +16,7 @@ from evo_coordinator.folder import RunFolder
 from evo_coordinator.ledger import Ledger
 from evo_coordinator.records import Course, Settings
 from evo_shared.cost import Limits
+from evo_shared.image_files import printable
 from evo_shared.version import VERSION
 from evofarm.data import make_recipe, read_data
 from evofarm.farms import broker_without_password
@@ -48,9 +49,9 @@ def create_run(options: Options, stack: ExitStack) -> RunFolder:
         schedule=max(generations, 1),
         evaluations=options.evaluations,
         limits=Limits(),
-        source=str(options.dataset),
+        source=printable(str(options.dataset)),
         public=loaded.public,
-        command=_command(options),
+        command=printable(_command(options)),
         versions={
             "evofarm": VERSION,
             "python": platform.python_version(),

@@ -1,17 +1,19 @@
 """Chooses the farm. Only here do the coordinator's farms meet the worker's trainer."""
 
-import os
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
 
+from evo_coordinator.data.processes import usable_cores
 from evo_coordinator.farm.base import Farm
 from evo_coordinator.farm.local import LocalFarm
 from evo_shared.training.supervisor import Supervisor
 from evo_worker.devices import resolve_devices
 from evofarm.options import Options
 
+log = logging.getLogger(__name__)
 TRAINER = "evo_worker.trainer:TorchTrainer"
 OpenFarm = Callable[[str, Path, str], Farm]  # a run's name, its dataset file and that file's hash
 
@@ -24,15 +26,25 @@ def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
 
         broker = Broker.parse(options.broker, options.password_file)
         broker.connect().close()
-        return lambda *run: stack.enter_context(closing(CeleryFarm(broker, *run)))
+
+        def open_celery(run: str, dataset_file: Path, dataset: str) -> Farm:
+            log.info("Farm: %s", broker.url)
+            return stack.enter_context(closing(CeleryFarm(broker, run, dataset_file, dataset)))
+
+        return open_celery
 
     devices = resolve_devices(options.device)
-    workers = options.workers or (_usable_cores() if devices == ["cpu"] else len(devices))
+    workers = options.workers or (usable_cores() if devices == ["cpu"] else len(devices))
     supervisors = [
         stack.enter_context(closing(Supervisor(TRAINER, device, options.slots)))
         for device in islice(cycle(devices), workers)
     ]
-    return lambda _, file, __: stack.enter_context(closing(LocalFarm(supervisors, file)))
+
+    def open_local(run: str, dataset_file: Path, dataset: str) -> Farm:
+        log.info("Farm: %d local worker(s) on %s", workers, ", ".join(devices[:workers]))
+        return stack.enter_context(closing(LocalFarm(supervisors, dataset_file)))
+
+    return open_local
 
 
 def broker_without_password(options: Options) -> str | None:
@@ -41,7 +53,3 @@ def broker_without_password(options: Options) -> str | None:
     from evo_shared.queue.broker import Broker
 
     return Broker.parse(options.broker, options.password_file).url
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

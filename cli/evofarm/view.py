@@ -12,7 +12,7 @@ from rich.text import Text
 
 from evo_coordinator.farm.pace import makespan
 from evo_coordinator.words import duration, percent
-from evofarm.words import printable
+from evofarm.words import escaped
 
 if TYPE_CHECKING:
     from evo_coordinator.search.session import Session
@@ -47,7 +47,7 @@ class View(logging.Handler):
                 logger.removeHandler(self)
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._console.print(printable(record.getMessage()), soft_wrap=True)
+        self._console.print(escaped(record.getMessage()), soft_wrap=True)
 
     def tick(self, session: "Session") -> None:
         now = time.monotonic()
@@ -113,7 +113,7 @@ def _headline(session: "Session") -> str:
 def _jobs(session: "Session") -> list[str]:
     dispatcher = session.dispatcher
     lines = [
-        printable(f"  {worker}: {job.architecture.describe()}")
+        escaped(f"  {worker}: {job.architecture.describe()}")
         for job_id, worker in sorted(
             dispatcher.farm.state.running.copy().items(), key=lambda i: i[1]
         )

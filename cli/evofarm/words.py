@@ -17,7 +17,7 @@ _STOPPED_BY = {
 }
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
     """Users' text must not move the cursor or recolour the terminal."""
     return text if text.isprintable() else repr(text)[1:-1]
 
@@ -58,7 +58,7 @@ def describe(status: "Status") -> list[str]:
             worst = sorted(model.class_errors.items(), key=lambda item: -(item[1] or 0))
             shown = ", ".join(f"{name} {percent(e)}" for name, e in worst[:SHOWN_CLASSES])
             lines.append(f"By class:     {shown}{', ...' if len(worst) > SHOWN_CLASSES else ''}")
-    return [printable(line) for line in lines]
+    return [escaped(line) for line in lines]
 
 
 def next_steps(status: "Status") -> list[str]:

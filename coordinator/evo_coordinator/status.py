@@ -7,6 +7,7 @@ from evo_coordinator.folder import OpenRun
 from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore
 from evo_shared.architecture import Architecture, Record
 from evo_shared.cost import network_cost
+from evo_shared.image_files import printable
 from evo_shared.job import Metric
 
 State = Literal["running", "stopped", "searched", "finalized"]
@@ -65,7 +66,7 @@ def read_status(run: OpenRun) -> Status:
         size = network_cost(trial.architecture, settings.recipe.data.shape).parameters
         best = BestTrial(trial.architecture, trial.outcome.error or 0.0, trial.generation, size)
     return Status(
-        run=str(run.folder.path),
+        run=printable(str(run.folder.path)),
         state=_state(run, finals, by_status.total()),
         stopped_by=course.stopped_by,
         dataset=settings.source,

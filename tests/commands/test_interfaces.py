@@ -90,6 +90,13 @@ def test_a_terminal_gets_a_live_view_and_a_pipe_gets_plain_lines(lab):
     assert re.search(rb"generation \d/3 .* best error .* left\s+local\d/cpu: conv", screen)
 
 
+def test_a_folder_name_that_is_not_utf8(lab, undisturbed):
+    out = lab.folder / os.fsdecode(b"caf\xe9")
+    lab.search("--out", out, "--finalize").ends()
+    assert results(out) == undisturbed
+    assert lab.coord("status", out, "--json").ends().rows[0]["state"] == "finalized"
+
+
 def test_help_and_import_load_nothing_heavy():
     code = "import sys, evofarm.commands; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -37,12 +37,13 @@ def unit_text(name):
     return (DEPLOY / "systemd" / name).read_text().replace("/opt/evofarm/bin", str(BIN))
 
 
-def start_unit(lab, name, instance, **env):
+def start_unit(lab, name, instance):
     """Run a unit's own ExecStart line, with its specifiers expanded as systemd would."""
     [line] = re.findall(r"(?m)^ExecStart=(.*)", unit_text(name))
-    for specifier, value in {"%i": instance, "%d": "", "%E": "/etc", "%S": "/state"}.items():
-        line = line.replace(specifier, value if specifier == "%i" else f"{lab.folder}{value}")
-    return lab.launch(*shlex.split(line), env=env)
+    folders = {"${CREDENTIALS_DIRECTORY}": "", "%E": "etc", "%S": "state"}
+    for specifier, folder in folders.items():
+        line = line.replace(specifier, str(lab.folder / folder))
+    return lab.launch(*shlex.split(line.replace("%i", instance)))
 
 
 def listening(pid):

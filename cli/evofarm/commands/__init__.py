@@ -24,7 +24,7 @@ from evofarm.commands import (
     worker_start,
     workers,
 )
-from evofarm.words import printable
+from evofarm.words import escaped
 
 # The systemd units restart after a failure, but not after wrong input or a stop.
 FAILED, WRONG_INPUT, INTERRUPTED = 1, 2, 130
@@ -46,7 +46,7 @@ class Program(click.Group):
         except (EvofarmError, OSError, sqlite3.OperationalError) as error:
             wrong = InputError | PermissionError | FileNotFoundError | NotADirectoryError
             message, code = str(error), WRONG_INPUT if isinstance(error, wrong) else FAILED
-        click.echo("Error: " + "\n".join(map(printable, message.split("\n"))), err=True)
+        click.echo("Error: " + "\n".join(map(escaped, message.split("\n"))), err=True)
         sys.exit(code)
 
 

@@ -6,7 +6,7 @@ import click
 from evofarm.commands.flags import config_argument, flags, given, json_flag
 from evofarm.commands.output import print_json
 from evofarm.options import BROKER, DATA, make_options
-from evofarm.words import printable
+from evofarm.words import escaped
 
 
 @click.command()
@@ -26,7 +26,7 @@ def doctor(config: Path | None, as_json: bool, **values: object) -> None:
         if as_json:
             print_json(found._asdict())
         else:
-            click.echo(printable(f"{found.level:8} {found.topic}: {found.finding}"))
+            click.echo(escaped(f"{found.level:8} {found.topic}: {found.finding}"))
             if found.remedy:
                 click.echo(f"{'':8} {found.remedy}")
     sys.exit(int(failed))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from evofarm.words import describe, next_steps, printable
+from evofarm.words import describe, escaped, next_steps
 
 if TYPE_CHECKING:
     from evofarm.api import Run
@@ -29,7 +29,7 @@ def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Unwrapped, so that it can be piped to grep, and quick for 100,000 rows."""
-    cells = [columns, *([printable(str(cell)) for cell in row] for row in rows)]
+    cells = [columns, *([escaped(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
 
@@ -37,7 +37,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 def print_ending(run: "Run") -> None:
     status = run.status()
     report = run.path / "report.html"
-    where = [printable(f"Report:       {report}")] if report.exists() else []
+    where = [escaped(f"Report:       {report}")] if report.exists() else []
     click.echo("\n".join([*describe(status), *where, *next_steps(status)]))
 
 

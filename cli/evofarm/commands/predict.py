@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from evofarm import api
 from evofarm.commands.flags import json_flag, run_argument
 from evofarm.commands.output import print_csv, print_json
-from evofarm.words import printable
+from evofarm.words import escaped
 
 
 @click.command()
@@ -27,6 +27,4 @@ def predict(run: Path, images: tuple[str, ...], as_json: bool, as_csv: bool) -> 
         if as_json:
             print_json(found)
         else:
-            click.echo(
-                f"{printable(found.file)}\t{printable(found.label)}\t{found.probability:.4f}"
-            )
+            click.echo(f"{escaped(found.file)}\t{escaped(found.label)}\t{found.probability:.4f}")

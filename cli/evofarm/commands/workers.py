@@ -7,7 +7,7 @@ from evo_coordinator.words import duration
 from evofarm.commands.flags import flags, given, json_flag
 from evofarm.commands.output import print_json, print_table
 from evofarm.options import BROKER, make_options
-from evofarm.words import printable
+from evofarm.words import escaped
 
 
 @click.command()
@@ -42,7 +42,7 @@ def workers(as_json: bool, **values: object) -> None:
         ),
     )
     for name, problem in problems.items():
-        click.echo(printable(f"{name} {problem}"))
+        click.echo(escaped(f"{name} {problem}"))
     if not found:
         click.echo("There is no worker. Run `evo-worker start --broker URL` for each device.")
     click.echo()

@@ -19,6 +19,7 @@ from kombu.exceptions import OperationalError
 
 from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.fault import Attempt, Fault
+from evo_shared.image_files import printable
 from evo_shared.job import Job, Trained
 from evo_shared.queue.blobs import Blobs
 from evo_shared.queue.board import Board, Report, Ticket
@@ -35,6 +36,7 @@ class CeleryFarm:
     def __init__(self, broker: Broker, run: str, dataset_file: Path, dataset: str) -> None:
         self._broker, self._run = broker, run
         self._dataset_file, self._dataset = dataset_file, dataset
+        self._folder = printable(str(dataset_file.resolve().parent))
         self._client, self._app = broker.connect(), broker.celery()
         self._board, self._blobs = Board(self._client, run), Blobs(self._client)
         self._workers = Registry(self._client, WorkerEntry)
@@ -167,7 +169,7 @@ class CeleryFarm:
                 host=socket.gethostname(),
                 version=VERSION,
                 owner=_owner(),
-                folder=str(self._dataset_file.resolve().parent),
+                folder=self._folder,
                 queued=len(self._sent) - len(running),
                 running=len(running),
             )

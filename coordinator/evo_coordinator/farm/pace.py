@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from evo_shared.cost import network_cost
 from evo_shared.job import Job
 
-# Rough figures for one CPU core. Finished jobs scale them to the farm at hand.
+# Rough figures for one CPU core, which skips much of the nominal work.
+# Finished jobs scale them to the farm at hand.
 _STEP_SECONDS = 3e-4
-_SECONDS_PER_PARAMETER = 1e-9
-_SECONDS_PER_ACTIVATION = 3e-10
-_FLOPS_PER_SECOND = 2e11
+_SECONDS_PER_PARAMETER = 1e-10
+_SECONDS_PER_ACTIVATION = 2e-10
+_FLOPS_PER_SECOND = 1e12
 
 
 class Pace:

@@ -9,11 +9,14 @@ from evo_coordinator.farm.pace import makespan
 from evo_coordinator.records import FinalPlan, Finals, Trial
 from evo_coordinator.search.scores import rank_finalists, score_model
 from evo_coordinator.search.session import Session
+from evo_shared.dataset import SPLITS
 from evo_shared.errors import InputError
 from evo_shared.model import write_model
 
 SHORT_TOP = SHORT_REPEATS = 3
-_MARGIN = 1.15  # for slower repeats, the test split and the transfer of weights
+# What scoring an image costs, in images trained on. The last one takes no fast path.
+_SCORING, _LAST_SCORING = 0.35, 4.0
+_MARGIN = 1.15  # for slower repeats and the transfer of weights
 
 
 def plan_finals(session: Session, top: int, repeats: int, epochs: int, *, short: bool) -> FinalPlan:
@@ -27,10 +30,9 @@ def plan_short_finals(session: Session, until: float | None) -> FinalPlan:
     most = 2 * recipe.epochs
     if until is None:
         return plan_finals(session, SHORT_TOP, SHORT_REPEATS, most, short=True)
-    epoch_seconds = [
-        trial.outcome.seconds / trial.epochs / recipe.fraction * _MARGIN
-        for trial in _best(session, SHORT_TOP)
-    ]
+    train, validation, test = map(recipe.data.size, SPLITS)
+    searched = recipe.epochs * train * recipe.fraction + _SCORING * validation
+    image_seconds = [trial.outcome.seconds / searched for trial in _best(session, SHORT_TOP)]
     # Finalists are given up first, then epochs down to the search's own amount of training,
     # and only then the second repeat, without which there is no spread.
     enough = max(1, round(recipe.epochs * recipe.fraction))
@@ -39,7 +41,8 @@ def plan_short_finals(session: Session, until: float | None) -> FinalPlan:
     sizes += [(1, 1, epochs) for epochs in range(most, 0, -1)]
     slots, left = session.dispatcher.farm.state.slots, until - session.elapsed
     for top, repeats, epochs in sizes:
-        if makespan([s * epochs for s in epoch_seconds[:top]] * repeats, slots) <= left:
+        images = epochs * (train + _SCORING * validation) + _LAST_SCORING * (validation + test)
+        if _MARGIN * images * makespan(image_seconds[:top] * repeats, slots) <= left:
             break
     return plan_finals(session, top, repeats, epochs, short=True)
 
