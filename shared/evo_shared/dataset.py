@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evo_shared.architecture import Record, Shape
 
 SPLITS = ("train", "validation", "test")
+_SAMPLE_VALUES = 1 << 26  # enough for a mean and a deviation, and more than MNIST has
 
 
 class Split(NamedTuple):
@@ -52,7 +53,7 @@ class Dataset:
         deep_bits: int = 16,
     ) -> "Dataset":
         _, height, width, channels = train.images.shape
-        mean, std = _channel_statistics(train.images)
+        mean, std = _channel_statistics(train.images[: _SAMPLE_VALUES // train.images[0].size + 1])
         counts = {
             name: tuple(np.bincount(split.labels, minlength=len(classes)).tolist())
             for name, split in zip(SPLITS, (train, validation, test), strict=True)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from benchmarks.pictures import write_clean, write_messy
 from evo_coordinator.data import cache, decoding
-from evo_coordinator.data.processes import map_unordered
+from evo_coordinator.data.processes import Helpers
 from evo_shared.errors import FarmError
 from tests.data.helpers import assert_same, labelled, load
 
@@ -82,10 +82,12 @@ def test_processes_serve_a_script_with_no_main_guard(tmp_path, digits):
 
 def test_ctrl_c_leaves_no_process():
     script = (
-        "import signal, time; from evo_coordinator.data.processes import map_unordered\n"
+        "import signal, time; from evo_coordinator.data.processes import Helpers\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "try:\n"
-        "    for _ in map_unordered(time.sleep, [0, 99, 99], 2): print(flush=True)\n"
+        "    with Helpers('time') as helpers:\n"
+        "        helpers.grow_to(2)\n"
+        "        for _ in helpers.map_unordered(time.sleep, [0, 99, 99]): print(flush=True)\n"
         "except KeyboardInterrupt: pass"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -99,5 +101,7 @@ def test_ctrl_c_leaves_no_process():
 
 
 def test_a_process_that_dies_is_reported():
-    with pytest.raises(FarmError, match="died"):
-        list(map_unordered(os._exit, [1, 1], 2))
+    with Helpers("os") as helpers:
+        helpers.grow_to(2)
+        with pytest.raises(FarmError, match="died"):
+            list(helpers.map_unordered(os._exit, [1, 1]))

@@ -1,6 +1,5 @@
 """Turn many image files into one array, on every core, in little more memory than it takes."""
 
-from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data import cache
 from evo_coordinator.data.loaded import Images, Pixels, Progress
-from evo_coordinator.data.processes import map_unordered, usable_cores
+from evo_coordinator.data.processes import Helpers, usable_cores
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
 from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_upright, preprocess
@@ -31,25 +30,33 @@ def decode_files(
     files: list[str], image_size: tuple[int, int] | None, progress: Progress, notes: list[str]
 ) -> Pixels:
     check_limits(len(files), *(image_size or (1, 1)), 1)
-    key, file_bytes = cache.survey(files, image_size)
-    if pixels := cache.recall(key):
-        notes.append("No file has changed, so the decoded images came from the cache.")
-        return pixels
-    work = file_bytes // len(files) + _BYTES_PER_OPENING
-    # A sample nearly always foretells the recipe, which saves opening every file twice.
-    sample = files[:: max(len(files) // _SAMPLE, 1)]
-    recipe = _fitting_recipe(_decode(sample, Recipe(1, 1), work, lambda _: None), image_size)
-    decoded = _decode(files, recipe, work, progress)
-    if decoded.unreadable:
-        raise unreadable_error(decoded.unreadable)
-    if (fitting := _fitting_recipe(decoded, image_size)) != recipe:
-        del decoded
-        decoded = _decode(files, fitting, work, progress)
+    with Helpers(__name__) as helpers:
+        helpers.grow_to(_processes(len(files) * _BYTES_PER_OPENING))  # they load during the survey
+        key, file_bytes = cache.survey(files, image_size)
+        if pixels := cache.recall(key):
+            notes.append("No file has changed, so the decoded images came from the cache.")
+            return pixels
+        work = file_bytes // len(files) + _BYTES_PER_OPENING
+        helpers.grow_to(_processes(len(files) * work))
+        decode = partial(_decode, helpers, work)
+        # A sample nearly always foretells the recipe, which saves opening every file twice.
+        sample = files[:: max(len(files) // _SAMPLE, 1)]
+        recipe = _fitting_recipe(decode(sample, Recipe(1, 1), lambda _: None), image_size)
+        decoded = decode(files, recipe, progress)
         if decoded.unreadable:
             raise unreadable_error(decoded.unreadable)
+        if (fitting := _fitting_recipe(decoded, image_size)) != recipe:
+            del decoded
+            decoded = decode(files, fitting, progress)
+            if decoded.unreadable:
+                raise unreadable_error(decoded.unreadable)
     pixels = Pixels(decoded.images, fitting.deep_bits)
     cache.keep(key, pixels)
     return pixels
+
+
+def _processes(work: int) -> int:
+    return min(usable_cores(), _MAX_PROCESSES, work // _BYTES_PER_PROCESS)
 
 
 def without_needless_colour(images: Images) -> Images:
@@ -64,7 +71,9 @@ def _fitting_recipe(decoded: _Decoded, image_size: tuple[int, int] | None) -> Re
     return Recipe(*size, bits_in_use(int(decoded.facts[:, 2].max())))
 
 
-def _decode(files: list[str], recipe: Recipe, work: int, progress: Progress) -> _Decoded:
+def _decode(
+    helpers: Helpers, work: int, files: list[str], recipe: Recipe, progress: Progress
+) -> _Decoded:
     """`work` is what one file costs, in bytes to decode."""
     shape = len(files), recipe.height, recipe.width
     check_limits(*shape, 1)
@@ -73,19 +82,17 @@ def _decode(files: list[str], recipe: Recipe, work: int, progress: Progress) -> 
     unreadable: dict[str, str] = {}
     step = max(_BYTES_PER_TASK // max(work, 3 * recipe.height * recipe.width), 1)
     tasks = [files[start : start + step] for start in range(0, len(files), step)]
-    processes = min(usable_cores(), _MAX_PROCESSES, work * len(files) // _BYTES_PER_PROCESS)
     done = 0
-    with closing(map_unordered(partial(_decode_task, recipe), tasks, processes)) as results:
-        for position, part in results:
-            if part.images.shape[-1] > images.shape[-1]:
-                check_limits(*shape, 3)
-                images = np.repeat(images, 3, -1) if done else np.zeros((*shape, 3), np.uint8)
-            rows = slice(position * step, (position + 1) * step)
-            images[rows], facts[rows] = part.images, part.facts
-            unreadable |= part.unreadable
-            before, done = done, done + len(part.images)
-            if 10 * before // len(files) < 10 * done // len(files):
-                progress(f"Read {done:,} of {len(files):,} images")
+    for position, part in helpers.map_unordered(partial(_decode_task, recipe), tasks):
+        if part.images.shape[-1] > images.shape[-1]:
+            check_limits(*shape, 3)
+            images = np.repeat(images, 3, -1) if done else np.zeros((*shape, 3), np.uint8)
+        rows = slice(position * step, (position + 1) * step)
+        images[rows], facts[rows] = part.images, part.facts
+        unreadable |= part.unreadable
+        before, done = done, done + len(part.images)
+        if 10 * before // len(files) < 10 * done // len(files):
+            progress(f"Read {done:,} of {len(files):,} images")
     return _Decoded(images, facts, unreadable)
 
 

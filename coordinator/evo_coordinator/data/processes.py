@@ -7,8 +7,9 @@ again in each child. These children import only the function, and end when their
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import TypeVar, cast
 
@@ -22,24 +23,36 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def map_unordered(
-    function: Callable[[Task], Result], tasks: Sequence[Task], processes: int
-) -> Generator[tuple[int, Result]]:
-    """Yield each task's position and result. Closing the generator ends the children."""
-    if processes <= 1:
-        yield from enumerate(map(function, tasks))
-        return
-    waiting = iter(enumerate(tasks))
-    running: dict[Connection, int] = {}
+class Helpers(ExitStack):
+    """Child processes that have imported a module. Leaving the `with` block ends them."""
 
-    def feed(pipe: Connection) -> None:
-        if following := next(waiting, None):
-            running[pipe], task = following
-            pipe.send((function, task))
+    def __init__(self, module: str) -> None:
+        super().__init__()
+        self._module = module
+        self._pipes: list[Connection] = []
 
-    with ExitStack() as children:
+    def grow_to(self, count: int) -> None:
+        """It does not wait for them. One helper would be no quicker than none."""
+        while count > 1 and len(self._pipes) < count:
+            self._pipes.append(_start(self, self._module))
+
+    def map_unordered(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task]
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each task's position and result."""
+        if not self._pipes or len(tasks) == 1:
+            yield from enumerate(map(function, tasks))
+            return
+        waiting = iter(enumerate(tasks))
+        running: dict[Connection, int] = {}
+
+        def feed(pipe: Connection) -> None:
+            if following := next(waiting, None):
+                running[pipe], task = following
+                pipe.send((function, task))
+
         try:
-            for pipe in [_start(children) for _ in range(processes)]:
+            for pipe in self._pipes:
                 feed(pipe)
             while running:
                 for pipe in cast(list[Connection], wait(list(running))):
@@ -50,12 +63,12 @@ def map_unordered(
             raise FarmError("a process that decodes images died, perhaps out of memory") from error
 
 
-def _start(children: ExitStack) -> Connection:
+def _start(children: ExitStack, module: str) -> Connection:
     ours, theirs = Pipe()
     children.enter_context(ours)
     with theirs:
         child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+            [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), module],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
             stdin=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
@@ -67,6 +80,7 @@ def _start(children: ExitStack) -> Connection:
 
 
 if __name__ == "__main__":
+    import_module(sys.argv[2])
     with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
         while True:
             called, argument = parent.recv()
