@@ -1,6 +1,5 @@
 """Label image files with a stored model, in float32 on the CPU."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -59,7 +58,7 @@ def predict(model_folder: Path, inputs: Sequence[str | Path]) -> list[Prediction
         batch, pictures = files[start : start + classifier.batch_size], []
         for file in batch:
             try:
-                pictures.append(np.atleast_3d(preprocess(open_upright(file), recipe)))
+                pictures.append(np.atleast_3d(np.asarray(preprocess(open_upright(file), recipe))))
             except UnreadableImageError as error:
                 unreadable[file] = str(error)
         if not unreadable:
@@ -73,7 +72,7 @@ def predict(model_folder: Path, inputs: Sequence[str | Path]) -> list[Prediction
 
 def _image_files(inputs: Sequence[str | Path]) -> list[str]:
     files = []
-    for path in map(os.fspath, inputs):
+    for path in map(str, inputs):
         found = sorted(walk(path).images) if Path(path).is_dir() else [path]
         if not found:
             raise InputError(f"{printable(path)} holds no image files")
