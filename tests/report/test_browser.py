@@ -49,8 +49,7 @@ def finished(tmp_path_factory):
     folder = new_run(tmp_path_factory.mktemp("report") / "run", CLASSES, per_class=25)
     add_search(folder, OUTCOMES)
     add_finals(folder, [[30, 10, 20], [2, None, 4], [None] * 3])
-    with folder.lock():  # as at the end of `start`
-        load_run(folder.path).report(with_images=True)
+    load_run(folder.path).report(with_images=True)
     return folder
 
 

@@ -65,7 +65,7 @@ def test_from_unequal_folders_to_predictions_and_onnx(real_lab):
     search = lab.coord("start", "--dataset", "pictures", *options, "--out", lab.run).ends()
     assert "every error are balanced" in search.log
     assert "By class:" in search.out
-    assert (lab.run / "report.html").exists()
+    assert "still going" not in (lab.run / "report.html").read_text()
 
     winner = lab.coord("status", lab.run, "--json").ends().rows[0]["winner"]
     assert winner["repeats"] == 3
