@@ -17,7 +17,9 @@ class CompiledNetwork(plain_trainer.Network):
     def __init__(self, architecture: dict[str, Any]) -> None:
         super().__init__(architecture)
         torch.compiler.reset()  # or the limit on recompilations would leave later networks eager
-        self.compile(dynamic=False)
+        # The compiler gives up on a whole forward pass that holds a recurrent layer.
+        recurrent = any(layer["kind"] != "dense" for layer in architecture["fc"])
+        (self.features if recurrent else self).compile(dynamic=False)
         self.penalty = torch.compile(self.penalty, dynamic=False)
 
 

@@ -1,23 +1,20 @@
-"""What each fast path earns: the time of a short epoch with that one path turned off.
+"""What each fast path earns: the best of three short epochs with that one path turned off.
 
 A layer that is turned off runs on torch at its best: autograd, channels last, fused or foreach
 optimizers, and bfloat16 where it is native.
 """
 
-import argparse
 import statistics
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import msgspec
 import numpy as np
 import torch
 from torch import Tensor, nn
-from trainer_shapes import pictures, time_evofarm
+from trainer_shapes import pictures, start, time_evofarm
 
-from evo_shared.architecture import Architecture, ConvLayer
+from evo_shared.architecture import ConvLayer
 from evo_worker import eager
 from evo_worker.fast import learner, simd
 from evo_worker.fast.conv_layout import Axis
@@ -99,16 +96,14 @@ TURNED_OFF = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("networks", type=Path)
-    parser.add_argument("--data", type=Path, required=True, help="folder of MNIST's IDX .gz files")
-    options = parser.parse_args()
-    architectures = msgspec.json.Decoder(Architecture).decode_lines(options.networks.read_bytes())
-    data = pictures(options.data, 28, 1)
-    torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports much of torch
+    options, architectures = start(__doc__, "28x1")
+    datasets = [pictures(options.data, *shape) for shape in options.shapes]
+
+    def once() -> list[float]:
+        return [each for data in datasets for each in time_evofarm(architectures, *data)]
 
     def seconds() -> list[float]:
-        return list(map(min, *(time_evofarm(architectures, *data) for _ in range(2))))
+        return list(map(min, once(), once(), once()))
 
     on = seconds()
     print(f"every path on: {sum(on):.2f} s\ntimes as long without: total, geometric mean, most")

@@ -24,7 +24,6 @@ from evo_shared.dataset import Dataset, Split
 from evo_shared.job import Job
 from evo_worker.trainer import TorchTrainer
 
-SHAPES = (32, 3), (64, 1)
 TRAINING, VALIDATION = 2000, 100
 
 
@@ -67,16 +66,23 @@ def time_evofarm(architectures: list[Architecture], images: Tensor, labels: Tens
         return [trainer.train(job, file.name, lambda: None).outcome.seconds for job in jobs]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def start(description: str | None, *shapes: str) -> tuple[argparse.Namespace, list[Architecture]]:
+    """Read the command line and its networks."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("networks", type=Path)
     parser.add_argument("--data", type=Path, required=True, help="folder of MNIST's IDX .gz files")
+    parser.add_argument("--shapes", nargs="+", default=shapes, help="each as SIDExCHANNELS")
     options = parser.parse_args()
-    architectures = msgspec.json.Decoder(Architecture).decode_lines(options.networks.read_bytes())
-    torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports much of torch
-    data = {shape: pictures(options.data, *shape) for shape in SHAPES}
+    options.shapes = [tuple(map(int, shape.split("x"))) for shape in options.shapes]
+    torch.optim.SGD([torch.zeros(1)])  # the first optimizer imports much of torch: not to be timed
+    return options, msgspec.json.Decoder(Architecture).decode_lines(options.networks.read_bytes())
+
+
+def main() -> None:
+    options, architectures = start(__doc__, "32x3", "64x1")
+    data = {shape: pictures(options.data, *shape) for shape in options.shapes}
     # The yardstick goes first, since evofarm's trainer changes the process's allocator.
-    baselines = {shape: time_yardstick(options.networks, *data[shape]) for shape in SHAPES}
+    baselines = {shape: time_yardstick(options.networks, *data[shape]) for shape in options.shapes}
     for (side, channels), theirs in baselines.items():
         ours = time_evofarm(architectures, *data[side, channels])
         speeds = [b / a for a, b in zip(ours, theirs, strict=True)]
