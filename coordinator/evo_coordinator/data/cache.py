@@ -15,10 +15,12 @@ import PIL
 import platformdirs
 
 from evo_coordinator.data.loaded import Pixels
+from evo_coordinator.data.processes import Helpers
 
 MAX_CACHE_BYTES = 4 << 30
 _VERSION = 1  # raise it when the same files would be decoded to other pixels
 _SECOND = 10**9
+_FILES_PER_TASK = 2000
 
 
 class Survey(NamedTuple):
@@ -32,21 +34,29 @@ def cache_folder(purpose: str) -> Path:
     return folder
 
 
-def survey(files: list[str], image_size: tuple[int, int] | None) -> Survey:
+def survey(files: list[str], image_size: tuple[int, int] | None, helpers: Helpers) -> Survey:
     """A key that any change to a file alters: no program can set a file's ctime back."""
+    tasks = [files[i : i + _FILES_PER_TASK] for i in range(0, len(files), _FILES_PER_TASK)]
     stamps = array("q")
-    for file in files:
-        try:
-            stat = os.stat(file)  # noqa: PTH116  a Path would take longer than the call
-            stamps.extend((stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns // 1000))
-            stamps.append(stat.st_ino % 2**63)
-        except (OSError, ValueError):  # decoding names the file
-            stamps.extend((0, 0, 0, 0))
+    for _, part in sorted(helpers.map_unordered(_stamps, tasks)):
+        stamps += part
     _outwait_clock_tick(max(stamps[1::4]))
     digest = hashlib.sha256(repr((_VERSION, PIL.__version__, image_size)).encode())
     digest.update(os.fsencode("\0".join(files)))
     digest.update(stamps)
     return Survey(digest.hexdigest(), sum(stamps[::4]))
+
+
+def _stamps(files: list[str]) -> "array[int]":
+    stamps = array("q")
+    for file in files:
+        try:
+            stat = os.stat(file)  # noqa: PTH116  a Path would take longer than the call
+            inode = stat.st_ino % 2**63
+            stamps.extend((stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns // 1000, inode))
+        except (OSError, ValueError):  # decoding names the file
+            stamps.extend((0, 0, 0, 0))
+    return stamps
 
 
 def _outwait_clock_tick(newest: int) -> None:

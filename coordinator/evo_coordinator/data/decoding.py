@@ -1,6 +1,7 @@
 """Turn many image files into one array, on every core, in little more memory than it takes."""
 
 from functools import partial
+from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_uprigh
 
 _SAMPLE = 31
 _MAX_PROCESSES = 16
-_BYTES_PER_PROCESS = 8 << 20  # about as long to decode as two interpreters take to start
+_BYTES_PER_PROCESS = 16 << 20  # about as long to decode as two interpreters take to start
 _BYTES_PER_OPENING = 2000  # opening a file takes as long as decoding this much
 _BYTES_PER_TASK = 2 << 20
 
@@ -31,8 +32,8 @@ def decode_files(
 ) -> Pixels:
     check_limits(len(files), *(image_size or (1, 1)), 1)
     with Helpers(__name__) as helpers:
-        helpers.grow_to(_processes(len(files) * _BYTES_PER_OPENING))  # they load during the survey
-        key, file_bytes = cache.survey(files, image_size)
+        helpers.grow_to(_processes(len(files) * _BYTES_PER_OPENING))
+        key, file_bytes = cache.survey(files, image_size, helpers)
         if pixels := cache.recall(key):
             notes.append("No file has changed, so the decoded images came from the cache.")
             return pixels
@@ -51,8 +52,9 @@ def decode_files(
             if decoded.unreadable:
                 raise unreadable_error(decoded.unreadable)
     pixels = Pixels(decoded.images, fitting.deep_bits)
-    cache.keep(key, pixels)
-    return pixels
+    caching = Thread(target=cache.keep, args=(key, pixels))
+    caching.start()
+    return pixels._replace(caching=caching)
 
 
 def _processes(work: int) -> int:

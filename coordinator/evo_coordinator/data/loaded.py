@@ -1,6 +1,7 @@
 """What the readers give, and what reading a dataset gives in the end."""
 
 from collections.abc import Callable
+from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ Images = NDArray[np.uint8]  # count, height, width, channels
 class Pixels(NamedTuple):
     images: Images
     deep_bits: int = 16
+    caching: Thread | None = None  # the images must not change until it has ended
 
 
 class Rows(NamedTuple):

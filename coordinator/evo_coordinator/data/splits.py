@@ -59,6 +59,8 @@ def assemble(pixels: Pixels, rows: Rows, notes: list[str]) -> Loaded:
     members = [part[np.lexsort((labels[part], pictures[part]))] for part in members]
     members[_TRAIN] = members[_TRAIN][_fair_order(labels[members[_TRAIN]])]
     _check_coverage(classes, [labels[part] for part in members[:_DROPPED]], notes)
+    if pixels.caching:
+        pixels.caching.join()
     _reorder(pixels.images, np.concatenate(members))
     images = np.split(pixels.images, np.cumsum([len(part) for part in members[:_DROPPED]]))
     train, validation, test = (Split(images[s], labels[members[s]]) for s in range(_DROPPED))
