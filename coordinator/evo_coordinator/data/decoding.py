@@ -16,7 +16,7 @@ from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_uprigh
 
 _SAMPLE = 31
 _MAX_PROCESSES = 16
-_BYTES_PER_PROCESS = 16 << 20  # about as long to decode as two interpreters take to start
+_BYTES_PER_PROCESS = 8 << 20  # about as long to decode as two interpreters take to start
 _BYTES_PER_OPENING = 2000  # opening a file takes as long as decoding this much
 _BYTES_PER_TASK = 2 << 20
 
