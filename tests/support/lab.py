@@ -100,7 +100,8 @@ class Program(subprocess.Popen):
         return []
 
     def destroy(self):
-        for process in [*self.children(), self] if self.poll() is None else []:
+        # The parent goes first. Otherwise it forks a replacement, which shares its lock until exec.
+        for process in [self, *self.children()] if self.poll() is None else []:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         self.wait()
