@@ -51,7 +51,7 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
     """`given` holds farm options, and those that move the stop: generations, patience and time."""
     _refuse_others(given, _FARM_OPTIONS + _STOP_OPTIONS)
     with _reopened(folder, given) as (session, options):
-        course, plan = session.course, session.run.ledger.record("plan", FinalPlan)
+        course = session.course
         if given.keys() & _STOP_OPTIONS:
             if options.generations is not None:
                 course.generations = options.generations
@@ -60,7 +60,7 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
             grant_time(course, options.seconds)
             course.stopped_by = None
             _carry_on(session)
-        elif plan and plan.searched == session.trials:
+        elif plan := _unfinished_plan(session):
             _finish(session, plan)
         else:
             _carry_on(session)
@@ -93,11 +93,17 @@ def _carry_on(session: Session) -> None:
     run, course = session.run, session.course
     if course.stopped_by is None:
         cnn.search(session)
-    plan, finals = run.ledger.record("plan", FinalPlan), run.finals
-    if plan and plan.searched == session.trials:
+    finals = run.finals
+    if plan := _unfinished_plan(session):
         _finish(session, plan)
     elif course.finalize and not (finals and finals.plan.searched == session.trials):
         _finish(session, finalists.plan_short_finals(session, _finals_until(session)))
+
+
+def _unfinished_plan(session: Session) -> FinalPlan | None:
+    """An interrupted final stage, unless the search has gained trials since."""
+    plan = session.run.ledger.record("plan", FinalPlan)
+    return plan if plan and plan.searched == session.trials else None
 
 
 def _finals_until(session: Session) -> float | None:
