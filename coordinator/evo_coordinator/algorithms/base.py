@@ -32,6 +32,14 @@ class Problem:
     upper: NDArray[np.float64]
     population: int
     generations: int
+    starts: Points | None = None  # known good points, best first
+
+    def first_generation(self, rng: Random) -> Points:
+        """What every algorithm begins with: the starting points, and uniform ones for the rest."""
+        points = self.sample(self.population, rng)
+        if self.starts is not None:
+            points[: len(self.starts)] = self.starts[: self.population]
+        return points
 
     def sample(self, count: int, rng: Random) -> Points:
         """Uniform points of the box (Eq. 11 and 29)."""

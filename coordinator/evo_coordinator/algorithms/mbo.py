@@ -59,7 +59,7 @@ class Mbo(Butterflies, frozen=True):
     elites: Annotated[int, Meta(ge=0)] = 2
 
     def search(self, problem: Problem, rng: Random) -> Search:
-        points = problem.sample(problem.population, rng)
+        points = problem.first_generation(rng)
         points, losses = best_first(points, (yield points))
         elites = min(self.elites, problem.population - 1)
         kept = problem.population - elites

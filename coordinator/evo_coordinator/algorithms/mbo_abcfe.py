@@ -59,7 +59,7 @@ class MboAbcfe(Butterflies, frozen=True):
         return np.where(theta <= self.modification_rate, changed, own)
 
     def search(self, problem: Problem, rng: Random) -> Search:
-        points = problem.sample(problem.population, rng)
+        points = problem.first_generation(rng)
         losses = yield points
         failures = np.zeros(problem.population, np.int64)  # the paper's "trial"
         for generation in count(1):

@@ -6,5 +6,6 @@ from evo_shared.architecture import Record
 
 class RandomSearch(Record, frozen=True):
     def search(self, problem: Problem, rng: Random) -> Search:
+        yield problem.first_generation(rng)
         while True:
             yield problem.sample(problem.population, rng)
