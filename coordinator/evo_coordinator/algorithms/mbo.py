@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Losses,
     Points,
     Probability,
     Problem,
@@ -15,6 +16,7 @@ from evo_coordinator.algorithms.base import (
     Scale,
     Search,
     best_first,
+    from_rows,
 )
 from evo_shared.architecture import Record
 
@@ -39,37 +41,40 @@ class Butterflies(Record, frozen=True):
         land, donor = rng.random((2, land1, dimensions))
         from_land1 = land * self.migration_period <= self.migration_ratio  # Eq. 5
         rows = np.where(from_land1, donor * land1, land1 + donor * (population - land1))  # Eq. 4
-        return np.take_along_axis(points, np.minimum(rows.astype(np.intp), population - 1), 0)
+        return from_rows(points, np.minimum(rows.astype(np.intp), population - 1))
 
     def adjust(self, points: Points, generation: int, generations: int, rng: Random) -> Points:
         """Land 2's offspring: each coordinate is the best's, or a neighbour's, which may fly."""
         land2 = points[self.land1_size(len(points)) :]
         source, donor, flies, angle = rng.random((4, *land2.shape))
-        copied = np.take_along_axis(land2, (donor * len(land2)).astype(np.intp), 0)  # Eq. 7
+        copied = from_rows(land2, (donor * len(land2)).astype(np.intp))  # Eq. 7
         # Eq. 9. A sum of S standard Cauchy steps has the law of S times one such step.
         steps = np.ceil(rng.exponential(2 * generations, (len(land2), 1)))
         walk = steps * np.tan(np.pi * angle)
         alpha = self.max_step / generation**2  # Eq. 10
         copied += np.where(flies > self.adjusting_rate, alpha * (walk - 0.5), 0)  # Eq. 8
-        np.copyto(copied, points[0], where=source <= self.migration_ratio)  # Eq. 6
-        return copied
+        return np.where(source <= self.migration_ratio, points[0], copied)  # Eq. 6
 
 
 class Mbo(Butterflies, frozen=True):
     elites: Annotated[int, Meta(ge=0)] = 2
 
+    def succeed(
+        self, points: Points, losses: Losses, offspring: Points, new_losses: Losses
+    ) -> tuple[Points, Losses]:
+        """The best of the old generation take the places of the worst of the new."""
+        elites = min(self.elites, len(points) - 1)
+        kept = new_losses.argsort(kind="stable")[: len(points) - elites]
+        return best_first(
+            np.concatenate([points[:elites], offspring.take(kept, 0)]),
+            np.concatenate([losses[:elites], new_losses[kept]]),
+        )
+
     def search(self, problem: Problem, rng: Random) -> Search:
         points = problem.first_generation(rng)
         points, losses = best_first(points, (yield points))
-        elites = min(self.elites, problem.population - 1)
-        kept = problem.population - elites
         for generation in count(1):
             land1 = self.migrate(points, rng)
             land2 = self.adjust(points, generation, problem.generations, rng)
             offspring = problem.clip(np.concatenate([land1, land2]))
-            offspring, new_losses = best_first(offspring, (yield offspring))
-            # The best of the old generation take the places of the worst of the new.
-            points, losses = best_first(
-                np.concatenate([points[:elites], offspring[:kept]]),
-                np.concatenate([losses[:elites], new_losses[:kept]]),
-            )
+            points, losses = self.succeed(points, losses, offspring, (yield offspring))

@@ -15,6 +15,7 @@ from evo_coordinator.algorithms.base import (
     Random,
     Scale,
     Search,
+    keep_better,
 )
 from evo_coordinator.algorithms.mbo import Butterflies
 
@@ -48,7 +49,7 @@ class MboAbcfe(Butterflies, frozen=True):
         partners = points[(rng.random(len(own)) * better).astype(np.intp)]
         towards = (partners - own) * (better > 0)[:, None]
         attraction = self.beta0 * np.exp(-self.gamma * (towards**2).sum(1, keepdims=True))
-        wander = alpha * (rng.random(own.shape) - 0.5) * (problem.upper - problem.lower)
+        wander = alpha * (rng.random(own.shape) - 0.5) * problem.width
         moved: Points = own + attraction * towards + wander
         return moved
 
@@ -64,7 +65,7 @@ class MboAbcfe(Butterflies, frozen=True):
         failures = np.zeros(problem.population, np.int64)  # the paper's "trial"
         for generation in count(1):
             order = losses.argsort(kind="stable")
-            points, losses, failures = points[order], losses[order], failures[order]
+            points, losses, failures = points.take(order, 0), losses[order], failures[order]
             alpha = self.alpha_at(generation, problem.generations)
             flown = self.fly(points, losses, alpha, problem, rng)
             land1 = self.modify(points[: len(flown)], flown, self.migrate(points, rng), rng)
@@ -72,8 +73,7 @@ class MboAbcfe(Butterflies, frozen=True):
             offspring = problem.clip(np.concatenate([land1, land2]))
             new_losses = yield offspring
 
-            improved = new_losses < losses
-            points[improved], losses[improved] = offspring[improved], new_losses[improved]
+            improved = keep_better(points, losses, offspring, new_losses)
             failures = np.where(improved, 0, failures + 1)
 
             exhausted = failures >= self.exhaustion_limit(problem)
