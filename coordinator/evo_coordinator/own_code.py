@@ -1,5 +1,6 @@
 """A researcher's own code, named as module:name. Only the coordinator's machine ever loads it."""
 
+import hashlib
 import sys
 import traceback
 from collections.abc import Iterator
@@ -44,3 +45,10 @@ def blamed(what: str) -> Iterator[None]:
         own = [frame for frame in frames if not frame.filename.startswith(libraries)]
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise InputError(f"{what} raised {type(error).__name__}: {error}{place}") from error
+
+
+def fingerprint(name: str) -> str:
+    """Of the module's file, so that a study does not mix the results of two versions."""
+    load(name)
+    file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes() if file else b"").hexdigest()[:12]

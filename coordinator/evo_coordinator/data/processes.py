@@ -13,7 +13,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import TypeVar, cast
 
-from evo_shared.errors import FarmError
+from evo_shared.errors import EvofarmError, FarmError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -26,9 +26,9 @@ def usable_cores() -> int:
 class Helpers(ExitStack):
     """Child processes that have imported a module. Leaving the `with` block ends them."""
 
-    def __init__(self, module: str) -> None:
+    def __init__(self, module: str, work: str = "decodes images") -> None:
         super().__init__()
-        self._module = module
+        self._module, self._work = module, work
         self._pipes: list[Connection] = []
 
     def grow_to(self, count: int) -> None:
@@ -39,7 +39,7 @@ class Helpers(ExitStack):
     def map_unordered(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> Iterator[tuple[int, Result]]:
-        """Yield each task's position and result."""
+        """Yield each task's position and result. An expected error is raised here."""
         if not self._pipes or len(tasks) == 1:
             yield from enumerate(map(function, tasks))
             return
@@ -56,11 +56,13 @@ class Helpers(ExitStack):
                 feed(pipe)
             while running:
                 for pipe in cast(list[Connection], wait(list(running))):
-                    finished = running.pop(pipe), pipe.recv()
+                    position, result = running.pop(pipe), pipe.recv()
+                    if isinstance(result, EvofarmError):
+                        raise result
                     feed(pipe)
-                    yield finished
+                    yield position, result
         except (EOFError, ConnectionError) as error:
-            raise FarmError("a process that decodes images died, perhaps out of memory") from error
+            raise FarmError(f"a process that {self._work} died, perhaps out of memory") from error
 
 
 def _start(children: ExitStack, module: str) -> Connection:
@@ -84,4 +86,7 @@ if __name__ == "__main__":
     with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
         while True:
             called, argument = parent.recv()
-            parent.send(called(argument))
+            try:
+                parent.send(called(argument))
+            except EvofarmError as error:
+                parent.send(error)

@@ -1,6 +1,7 @@
 """Charts as inline SVG, drawn by Matplotlib."""
 
 import io
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
@@ -15,8 +16,10 @@ from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#2563c9", "#d9690f", "#9aa5b4"
 PALETTE = (BLUE, ORANGE, "#1a9a7a", "#9b59c7", "#64748b")
+MORE_COLOURS = ("#c9253d", "#8a5a2b", "#e06bb4", "#9a9a12", "#17b0cf", "#111827", "#7fc96b")
 MOST_VECTOR_POINTS = 500  # more become one embedded picture, which keeps the file small
 _WIDTH, _HEIGHT = 5.2, 3.0  # inches
+_LETTER, _LINE = 0.075, 0.19  # inches of a label's width and height
 _INK = "#4b5768"
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # text stays text
@@ -74,21 +77,25 @@ def count_tick(value: float) -> str:
 
 
 def xy_chart(series: Sequence[Series], x: Axis, y: Axis) -> Markup:
-    with _axes(_HEIGHT) as axes:
+    labels = [one.label for one in series if one.label is not None]
+    across = _legend_columns(labels)
+    more = _LINE * max(math.ceil(len(labels) / across) - 1, 0)
+    with _axes(_HEIGHT + more, top=0.3 + more) as axes:
         for one in series:
             many = one.mark == "dots" and len(one.x) > MOST_VECTOR_POINTS
             style = _MARKS["crowd" if many else one.mark]
             axes.plot(one.x, one.y, color=one.colour, label=one.label, rasterized=many, **style)
         _lay_out(axes.xaxis, axes.set_xscale, x, [v for one in series for v in one.x])
         _lay_out(axes.yaxis, axes.set_yscale, y, [v for one in series for v in one.y])
-        if labelled := sum(one.label is not None for one in series):
-            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=labelled, borderaxespad=0)
+        if labels:
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=across, borderaxespad=0)
         return _svg(axes)
 
 
 def box_chart(groups: dict[str, Sequence[float]], x: Axis, title: str) -> Markup:
     """A box for each group, from the top down, with every value as a dot."""
-    with _axes(max(2.0, 0.9 + 0.26 * len(groups))) as axes:
+    left = max(0.75, 0.2 + _LETTER * max(map(len, groups), default=0))
+    with _axes(max(2.0, 0.9 + 0.26 * len(groups)), left) as axes:
         axes.boxplot(
             list(groups.values()),
             tick_labels=list(groups),
@@ -104,20 +111,29 @@ def box_chart(groups: dict[str, Sequence[float]], x: Axis, title: str) -> Markup
         )
         values = [value for group in groups.values() for value in group]
         places = [place for place, group in enumerate(groups.values(), 1) for _ in group]
-        axes.plot(values, places, color=_INK, zorder=3, **_MARKS["dots"])
+        many = len(values) > MOST_VECTOR_POINTS
+        axes.plot(values, places, color=_INK, zorder=3, rasterized=many, **_MARKS["dots"])
         _lay_out(axes.xaxis, axes.set_xscale, x, values)
         axes.set_ylabel(title)
         axes.invert_yaxis()
         return _svg(axes)
 
 
+def _legend_columns(labels: Sequence[str]) -> int:
+    """One row if it fits."""
+    widths = [0.35 + 0.8 * _LETTER * len(label) for label in labels]
+    return max(
+        1, len(labels) if sum(widths) < _WIDTH - 0.75 else int((_WIDTH - 0.75) / max(widths))
+    )
+
+
 @contextmanager
-def _axes(height: float) -> Iterator[Axes]:
+def _axes(height: float, left: float = 0.75, top: float = 0.3) -> Iterator[Axes]:
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # a user's matplotlibrc may ask for TeX or for linked pictures
         matplotlib.rcParams.update(_STYLE)
         # Fixed margins: a layout engine would draw each chart twice.
-        box = (0.75 / _WIDTH, 0.5 / height, 1 - 0.95 / _WIDTH, 1 - 0.8 / height)
+        box = (left / _WIDTH, 0.5 / height, 1 - (left + 0.2) / _WIDTH, 1 - (top + 0.5) / height)
         yield Figure((_WIDTH, height)).add_axes(box)
 
 

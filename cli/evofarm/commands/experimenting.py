@@ -1,0 +1,56 @@
+"""The options that `bench` and `tune` share."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from evofarm.commands.flags import F
+from evofarm.options import MAX_POPULATION
+
+MAX_DIMENSIONS = 2000
+MAX_EVALUATIONS = 10**9
+
+
+def number(flag: str, low: int, high: int, default: int | None, about: str) -> Callable[[F], F]:
+    kind = click.IntRange(low, high)
+    return click.option(
+        flag, type=kind, default=default, show_default=True, metavar="N", help=about
+    )
+
+
+def listed(flag: str, metavar: str, about: str, each: Any = click.STRING) -> Callable[[F], F]:
+    """It takes commas, and may be repeated."""
+
+    def split(context: click.Context, option: click.Parameter, texts: Iterable[str]) -> list[Any]:
+        words = [word.strip() for text in texts for word in text.split(",")]
+        return [each(word, option, context) for word in words]
+
+    return click.option(flag, multiple=True, callback=split, metavar=metavar, help=about)
+
+
+def dimensions(default: str) -> Callable[[F], F]:
+    about = f"Of each function, up to {MAX_DIMENSIONS}.  [default: {default}]"
+    return listed("--dimensions", "N,...", about, click.IntRange(1, MAX_DIMENSIONS))
+
+
+def population(default: int) -> Callable[[F], F]:
+    return number("--population", 2, MAX_POPULATION, default, "Points in each generation.")
+
+
+def task_options(command: F) -> F:
+    """What `Task` takes under the same names, and --seed."""
+    for option in [
+        number("--seed", 0, 2**62, 0, "Decides every run, shift and rotation."),
+        click.option("--rotate", is_flag=True, help="Turn each function about its optimum."),
+        click.option("--shift", is_flag=True, help="Move each optimum to a random place."),
+        click.option("--vectorized", is_flag=True, help="Your function takes one point per row."),
+        click.option(
+            "--bounds",
+            type=(float, float),
+            metavar="LOW HIGH",
+            help="The box of every function but the spring. Your own function needs one.",
+        ),
+    ]:
+        command = option(command)
+    return command

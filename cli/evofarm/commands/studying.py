@@ -1,0 +1,72 @@
+"""What the commands that run studies share: their options, and their results on stdout."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from evofarm.commands.flags import F
+from evofarm.commands.output import print_table
+from evofarm.words import escaped
+
+if TYPE_CHECKING:
+    from evo_coordinator.studies.findings import Findings
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "csv", "latex"]),
+    default="table",
+    help="What to print. csv is the first table.  [default: table]",
+)
+
+
+def study_options(command: F) -> F:
+    """--out, --workers and --format, as `out`, `workers` and `form`."""
+    out = click.option(
+        "--out",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="A new folder, or a study's to continue it. By default, runs/COMMAND-DATE-TIME.",
+    )
+    workers = click.option(
+        "--workers",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Processes. By default, one per core.",
+    )
+    return out(workers(format_option(command)))
+
+
+@contextmanager
+def study_folder(out: Path | None, command: str) -> Iterator[Path]:
+    """Says where the results are, or how to continue."""
+    folder = out or Path(f"runs/{command}-{datetime.now():%Y%m%d-%H%M%S}")
+    try:
+        yield folder
+    except KeyboardInterrupt:
+        again = f"--out {shlex.quote(str(folder))}"
+        click.echo(escaped(f"Stopped. To continue, run the command with {again}"), err=True)
+        raise
+    click.echo(escaped(f"The report, CSV and LaTeX are in {folder}"), err=True)
+
+
+def print_findings(findings: "Findings", form: str) -> None:
+    from evo_coordinator.report.tables import write_csv
+
+    if form == "csv":
+        write_csv(sys.stdout, findings.tables[0].header, findings.tables[0].rows)
+    elif form == "latex":
+        click.echo(findings.latex(), nl=False)
+    else:
+        click.echo(escaped(f"{findings.title}: {findings.subtitle}"))
+        for table in findings.tables:
+            click.echo("\n" + escaped(table.title))
+            print_table([escaped(title) for title in table.header], table.worded())
+            if table.note:
+                click.echo(click.wrap_text(escaped(table.note), 100))

@@ -1,0 +1,86 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evo_shared.errors import InputError
+from evofarm.commands import experimenting as shared
+from evofarm.commands.studying import print_findings, study_folder, study_options
+from evofarm.words import escaped
+
+SAMPLERS = ("monte-carlo", "sobol")
+PAPER_ITERATIONS = 1000
+
+
+@click.command()
+@click.option("--algorithm", default="firefly", show_default=True, metavar="NAME", help="To tune.")
+@click.option(
+    "--range",
+    "spans",
+    multiple=True,
+    metavar="NAME=LOW:HIGH",
+    help="A parameter to draw. By default, the paper's or every one with a narrow range.",
+)
+@click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="One to hold fixed.")
+@shared.listed(
+    "--sampler", "NAME,...", "monte-carlo, sobol or, by default, both.", click.Choice(SAMPLERS)
+)
+@shared.number("--samples", 1, 1024, 10, "Settings that each sampler draws.")
+@shared.number("--runs", 1, 10_000, 1, "Of each setting on each function.")
+@shared.number("--confirm", 1, 10_000, 10, "Fresh runs of the best setting and of the defaults.")
+@shared.listed("--function", "NAME,...", "As for bench.  [default: rosenbrock,sphere,spring]")
+@shared.dimensions("10")
+@shared.number(
+    "--evaluations", 1, shared.MAX_EVALUATIONS, None, "Of each run. By default, 1,001 populations."
+)
+@shared.population(20)
+@shared.task_options
+@study_options
+def tune(
+    algorithm: str,
+    spans: tuple[str, ...],
+    parameter: tuple[str, ...],
+    sampler: list[str],
+    confirm: int,
+    function: list[str],
+    dimensions: list[int],
+    evaluations: int | None,
+    out: Path | None,
+    form: str,
+    **rest: Any,
+) -> None:
+    """Find good parameters for an algorithm, and write them as TOML for start and bench.
+
+    Without options this is the firefly paper's experiment.
+    """
+    ranges = dict(map(_range, spans))
+    from evo_coordinator.studies import tuning
+    from evo_coordinator.studies.experiment import Method, make_tasks
+    from evo_coordinator.studies.findings import publish
+    from evo_coordinator.studies.tuning_findings import findings
+
+    base = Method(algorithm, dict(pair.partition("=")[::2] for pair in parameter))
+    ranges = ranges or tuning.usual_ranges(algorithm, base.parameters)
+    budget = evaluations or (1 + PAPER_ITERATIONS) * rest["population"]
+    more = {name: rest.pop(name) for name in ("shift", "rotate", "vectorized")}
+    bounds, tasks = rest.pop("bounds"), {}
+    for name, box in (dict.fromkeys(function) or tuning.PAPER_BOUNDS).items():
+        tasks |= make_tasks([name], dimensions or [10], budget, bounds=bounds or box, **more)
+    with study_folder(out, "tune") as folder:
+        rest |= {"samplers": sampler or SAMPLERS, "confirmations": confirm}
+        tuned = tuning.tune(folder, base, ranges, tasks, **rest)
+        (folder / "tuned.toml").write_text(tuned.toml(), "utf-8")
+        found = findings(tuned, ranges, rest["runs"])
+        results = {name: tuned.searched[name] | tuned.confirmed[name] for name in tasks}
+        publish(folder, found, results)
+        print_findings(found, form)
+    click.echo(escaped(f"The best setting is in {folder / 'tuned.toml'}"), err=True)
+
+
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, ends = text.partition("=")
+    try:
+        low, high = map(float, ends.split(":"))
+    except ValueError:
+        raise InputError(f"option range: {text!r} is not like theta=0.9:1") from None
+    return name, (low, high)

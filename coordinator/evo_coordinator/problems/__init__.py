@@ -1,0 +1,1 @@
+"""Objectives over whole populations."""

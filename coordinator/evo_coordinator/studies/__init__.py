@@ -1,0 +1,1 @@
+"""Studies: methods by problems by seeded runs, their statistics, and their reports."""

@@ -1,0 +1,75 @@
+"""Makes the runs that a study's folder lacks, on all cores."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from evo_coordinator.data.processes import Helpers, usable_cores
+from evo_coordinator.studies.results import Results, Run
+from evo_coordinator.studies.store import Key, Store, open_store
+from evo_shared.errors import InputError
+
+Runner = Callable[[str, str, int], Run]  # of a problem, a method and a run's number; picklable
+MAX_RUNS = 1_000_000
+_SAVE_EVERY = 1.0  # seconds
+
+
+def run_seed(seed: int, *numbers: int) -> int:
+    """Studies with neighbouring seeds share no run."""
+    return int(np.random.SeedSequence(seed, spawn_key=numbers).generate_state(1, np.uint64)[0])
+
+
+def run_study(
+    folder: Path,
+    settings: Mapping[str, object],
+    runner: Runner,
+    cells: Iterable[tuple[str, str]],
+    runs: int,
+    workers: int | None = None,
+) -> Results:
+    """`runs` runs of each problem and method in `cells`.
+
+    The settings are all that decides a run, besides its key. A later call may add cells and runs.
+    """
+    cells = list(dict.fromkeys(cells))
+    if len(cells) * runs > MAX_RUNS:
+        raise InputError(f"a study has at most {MAX_RUNS:,} runs, not {len(cells) * runs:,}")
+    # Every cell's first run comes first, so that a mistake in any of them shows early.
+    keys = [(*cell, 0) for cell in cells] + [(*cell, n) for cell in cells for n in range(1, runs)]
+    with open_store(folder, settings) as store:
+        done = store.runs()
+        if missing := [key for key in keys if key not in done]:
+            done |= _make(runner, missing, store, workers or usable_cores())
+    results: Results = {}
+    for problem, method in cells:
+        results.setdefault(problem, {})[method] = [done[problem, method, n] for n in range(runs)]
+    return results
+
+
+def _make(runner: Runner, keys: list[Key], store: Store, workers: int) -> dict[Key, Run]:
+    from rich.console import Console
+    from rich.progress import track
+
+    made: list[tuple[Key, Run]] = []
+    saved, saved_at = 0, time.monotonic()
+    with Helpers(__name__, "makes a study's runs") as helpers:
+        helpers.grow_to(min(workers, len(keys)))
+        finished = helpers.map_unordered(partial(_run, runner), keys)
+        try:
+            for position, run in track(
+                finished, f"{len(keys):,} runs", len(keys), console=Console(stderr=True)
+            ):
+                made.append((keys[position], run))
+                if time.monotonic() - saved_at > _SAVE_EVERY:
+                    store.add(made[saved:])
+                    saved, saved_at = len(made), time.monotonic()
+        finally:
+            store.add(made[saved:])
+    return dict(made)
+
+
+def _run(runner: Runner, key: Key) -> Run:
+    return runner(*key)
