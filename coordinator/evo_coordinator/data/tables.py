@@ -14,6 +14,8 @@ import clevercsv
 from evo_shared.errors import InputError
 
 MAX_TABLE_BYTES = 2 << 30
+NO_VALUE = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL"}
+NO_VALUE |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _DELIMITERS = [",", ";", "\t", "|"]
 _SAMPLE_LINES = 50
@@ -58,7 +60,8 @@ class Table:
                 raise self.error(reader.line_num, f"cannot be read: {error}") from error
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, *, one_column: bool = False) -> Table:
+    """`one_column` accepts a file that nothing divides."""
     encoding = _encoding(path)
     with path.open(encoding=encoding) as file:
         sample = "".join(islice((line for line in file if line.strip()), _SAMPLE_LINES))
@@ -67,16 +70,18 @@ def read_table(path: Path) -> Table:
     dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
     if not sample:
         raise InputError(f"{path} is empty")
-    if dialect is None or not dialect.delimiter:
+    delimiter = dialect.delimiter if dialect else None
+    if not delimiter and not one_column:
         raise InputError(f"{path} has no columns divided by commas, semicolons or tabs")
-    head = list(islice(Table(path, encoding, dialect.delimiter)._filled_rows(), _SAMPLE_LINES))
+    delimiter = delimiter or "\t"
+    head = list(islice(Table(path, encoding, delimiter)._filled_rows(), _SAMPLE_LINES))
     if not head:
         raise InputError(f"{path} has only empty cells")
     # A title fills at most half of the columns that the rows below it fill.
     filled = [sum(map(bool, row.cells)) for row in head]
     start = next(i for i, count in enumerate(filled) if 2 * count > median_high(filled))
     width = max(len(head[start].cells), median_high(len(row.cells) for row in head[start:]))
-    return Table(path, encoding, dialect.delimiter, tuple(head[:start]), width)
+    return Table(path, encoding, delimiter, tuple(head[:start]), width)
 
 
 def _encoding(path: Path) -> str:
