@@ -25,13 +25,16 @@ def require_writable(target: Path) -> None:
 
 
 def write_page(target: Path, template: str, values: Mapping[str, object]) -> None:
+    write_text(target, _environment().get_template(template).render(values))
+
+
+def write_text(target: Path, text: str) -> None:
     """A reader sees the old file or the new one, never a part."""
-    html = _environment().get_template(template).render(values)
     draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_text(html, "utf-8", errors="backslashreplace")  # for undecodable paths
+            draft.write_text(text, "utf-8", errors="backslashreplace")  # for undecodable paths
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
