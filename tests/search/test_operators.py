@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from evo_coordinator.algorithms.base import FollowUp, Problem
 from evo_coordinator.algorithms.mbo import Mbo
 from evo_coordinator.algorithms.mbo_abcfe import MboAbcfe
+from tests.algorithms.dice import Dice
 
 # Sorted best first. With p = 5/12, land 1 has ceil(25/12) = 3 butterflies and land 2 has 2.
 POINTS = np.array([[1.0, 2], [3, 4], [5, 6], [7, 8], [9, 10]])
@@ -16,20 +17,6 @@ POINTS = np.array([[1.0, 2], [3, 4], [5, 6], [7, 8], [9, 10]])
 
 def box(population=5, generations=50):
     return Problem(np.array([0.0, -10]), np.array([10.0, 10]), population, generations)
-
-
-class Dice:
-    """Gives the draws that an example needs, in order."""
-
-    def __init__(self, *draws):
-        self.draws = [np.array(draw, dtype=float) for draw in draws]
-
-    def random(self, shape):
-        return self.draws.pop(0).reshape(shape)
-
-    def exponential(self, mean, shape):
-        self.mean = mean
-        return self.random(shape)
 
 
 def test_defaults_are_table_1():

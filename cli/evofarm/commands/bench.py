@@ -8,7 +8,7 @@ from evo_shared.checking import unknown
 from evo_shared.errors import InputError
 from evofarm.commands import experimenting as shared
 from evofarm.commands.studying import print_findings, study_folder, study_options
-from evofarm.options import _read_config as read_config
+from evofarm.options import read_config as read_config
 
 if TYPE_CHECKING:
     from evo_coordinator.studies.experiment import Method

@@ -60,7 +60,7 @@ def tune(
     from evo_coordinator.studies.tuning_findings import findings
 
     base = Method(algorithm, dict(pair.partition("=")[::2] for pair in parameter))
-    ranges = ranges or tuning.usual_ranges(algorithm, base.parameters)
+    ranges = ranges or tuning.usual_ranges(base)
     budget = evaluations or (1 + PAPER_ITERATIONS) * rest["population"]
     more = {name: rest.pop(name) for name in ("shift", "rotate", "vectorized")}
     bounds, tasks = rest.pop("bounds"), {}

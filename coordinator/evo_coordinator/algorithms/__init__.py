@@ -9,6 +9,7 @@ from evo_coordinator.algorithms.cma_es import CmaEs
 from evo_coordinator.algorithms.de import De
 from evo_coordinator.algorithms.dsnde import Dsnde
 from evo_coordinator.algorithms.firefly import Firefly
+from evo_coordinator.algorithms.ga import Ga
 from evo_coordinator.algorithms.gcmbo import Gcmbo
 from evo_coordinator.algorithms.jade import Jade
 from evo_coordinator.algorithms.mbo import Mbo
@@ -33,6 +34,7 @@ ALGORITHMS: dict[str, type[Algorithm]] = {
     "abc": BeeColony,
     "pso": Pso,
     "bbo": Bbo,
+    "ga": Ga,
     "random": RandomSearch,
     "cma-es": CmaEs,
     "tpe": Tpe,

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from evo_coordinator import own_code
 from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.algorithms.base import Losses, Points, Problem, Random
+from evo_coordinator.algorithms.own import OwnAlgorithm
 from evo_coordinator.problems import catalogue, own
 from evo_coordinator.problems.catalogue import FUNCTIONS, PROBLEMS, SPRING
 from evo_coordinator.problems.constraints import INFEASIBLE
@@ -81,6 +83,18 @@ class Method(Record, frozen=True):
     parameters: dict[str, Any]
     stream: int = 0  # methods of one stream meet the same instances and first generations
 
+    def made(self) -> object:
+        """The object whose attributes are the parameters."""
+        algorithm = make_algorithm(self.algorithm, self.parameters)
+        return algorithm.inner if isinstance(algorithm, OwnAlgorithm) else algorithm
+
+    def checked(self) -> "Method":
+        """With values in place of a command line's text."""
+        made = self.made()
+        return replace(
+            self, parameters={k: getattr(made, k, v) for k, v in self.parameters.items()}
+        )
+
 
 class Experiment(Record, frozen=True):
     tasks: dict[str, Task]
@@ -108,8 +122,7 @@ class Experiment(Record, frozen=True):
             for field in Task.__struct_fields__:
                 settings[f"{field} for {task.name}"] = getattr(task, field)
         for name, method in self.methods.items():
-            make_algorithm(method.algorithm, method.parameters)
-            settings[f"method {name}"] = method
+            settings[f"method {name}"] = method.checked()
         named = {task.function for task in self.tasks.values()}
         for name in filter(own_code.is_own, named | {m.algorithm for m in self.methods.values()}):
             settings[f"code of {name}"] = own_code.fingerprint(name)

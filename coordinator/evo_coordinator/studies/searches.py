@@ -98,13 +98,14 @@ def _read(path: Path) -> Search:
         )
 
 
+def _choices(settings: Settings) -> dict[str, object]:
+    usual = {name: getattr(settings, name) for name in ("preset", "population", "starts")}
+    return usual | {"racing": bool(settings.recipe.rungs)} | settings.genes | settings.parameters
+
+
 def _method_names(searches: Sequence[Search]) -> list[str]:
     """The algorithm, with whatever tells its runs apart besides their seeds."""
-    described = [
-        {"population": s.settings.population}
-        | {key: str(value) for key, value in s.settings.parameters.items()}
-        for s in searches
-    ]
+    described = [{key: str(value) for key, value in _choices(s.settings).items()} for s in searches]
     names = []
     for search, own in zip(searches, described, strict=True):
         algorithm = search.settings.algorithm

@@ -38,28 +38,28 @@ class Tuned:
 
     def toml(self) -> str:
         """JSON's numbers, booleans and strings are TOML's too."""
-        values = self.best.parameters.items()
+        values = self.best.checked().parameters.items()
         return "\n".join(
             [
                 f"# By evo-coord tune, with a population of {self.search.population}.",
                 f"algorithm = {json.dumps(self.best.algorithm, ensure_ascii=False)}",
                 "\n[parameters]",
-                *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values),
+                *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values if v is not None),
                 "",
             ]
         )
 
 
-def usual_ranges(algorithm: str, fixed: Mapping[str, Any]) -> Ranges:
+def usual_ranges(base: Method) -> Ranges:
     """The paper's for the firefly. Otherwise all that a parameter allows, if that is narrow."""
     ranges = {}
-    for name, hint in _hints(algorithm, fixed, include_extras=True).items():
+    for name, hint in get_type_hints(type(base.made()), include_extras=True).items():
         limits = getattr(hint, "__metadata__", [None])[0]
         low, high = getattr(limits, "ge", None), getattr(limits, "le", None)
         if low is not None and high is not None and high - low <= _WIDEST_USUAL_RANGE:
             ranges[name] = low, high
-    usual = PAPER_RANGES if algorithm == "firefly" else ranges
-    return {name: span for name, span in usual.items() if name not in fixed}
+    usual = PAPER_RANGES if base.algorithm == "firefly" else ranges
+    return {name: span for name, span in usual.items() if name not in base.parameters}
 
 
 def draw_settings(
@@ -70,7 +70,7 @@ def draw_settings(
         unit = stats.qmc.Sobol(len(ranges), rng=rng).random_base2((count - 1).bit_length())[:count]
     else:
         unit = rng.random((count, len(ranges)))
-    hints, columns = _hints(base.algorithm, base.parameters), {}
+    hints, columns = get_type_hints(type(base.made())), {}
     for (name, (low, high)), shares in zip(ranges.items(), unit.T, strict=True):
         if not -np.inf < low <= high < np.inf:
             raise InputError(f"the range of {name} has to be finite, with its lower end first")
@@ -125,10 +125,3 @@ def tune(
     rivals = {f"tuned ({best})": replace(methods[best], stream=0), DEFAULTS: base}
     confirmed = replace(search, methods=rivals).run(folder, "tune", confirmations, workers)
     return Tuned(search, drawn, searched, scores, mean_ranks, confirmed)
-
-
-def _hints(
-    algorithm: str, fixed: Mapping[str, Any], include_extras: bool = False
-) -> dict[str, Any]:
-    made = make_algorithm(algorithm, fixed)
-    return get_type_hints(type(getattr(made, "inner", made)), include_extras=include_extras)
