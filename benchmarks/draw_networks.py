@@ -5,8 +5,8 @@ import sys
 import msgspec
 import numpy as np
 
-from evo_coordinator.search import space
+from evo_coordinator.search.paper_space import PAPER
 
 count, seed = map(int, sys.argv[1:])
-points = np.random.default_rng(seed).uniform(0, space.LEVELS, (count, len(space.LEVELS)))
-sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(space.decode(points)))
+points = np.random.default_rng(seed).uniform(0, PAPER.levels, (count, len(PAPER.levels)))
+sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(PAPER.decode(points)))

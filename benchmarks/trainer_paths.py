@@ -86,7 +86,9 @@ def uncropped(size: int, kernel: int, pool: int) -> Axis:
 
 
 TURNED_OFF = {
-    "every kernel": patch.object(learner, "suits", lambda _: False),
+    "every kernel": patch.object(
+        learner, "FastLearner", lambda *given: eager.EagerLearner(*given[:4])
+    ),
     "convolutions": patch.object(learner, "Conv", conv),
     "cropped kernels": patch.object(Axis, "of", uncropped),
     "dense layers": patch.object(learner, "Dense", dense),

@@ -11,10 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.folder import OpenRun, RunFolder
 from evo_coordinator.records import FinalPlan
-from evo_coordinator.search import cnn, finalists
+from evo_coordinator.search import cnn, finalists, plans
 from evo_coordinator.search.session import Session
 from evo_shared.checking import unknown
 from evo_shared.dataset import file_digest
@@ -22,6 +21,7 @@ from evo_shared.errors import InputError
 from evofarm.creating import create_run, grant_time, remember_farm
 from evofarm.farms import OpenFarm, prepare_farm
 from evofarm.options import FARM, METRICS, Options, make_options
+from evofarm.presets import settle_search
 from evofarm.view import View
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ _FARM_OPTIONS, _STOP_OPTIONS = FARM + METRICS, ("generations", "patience", "time
 
 
 def start(options: Options) -> RunFolder:
-    make_algorithm(options.algorithm, options.parameters)
+    search = settle_search(options)
     if options.out:
         RunFolder(Path(options.out)).require_unused()
     with ExitStack() as stack:
         outfit = _outfit(options, stack)
-        folder = create_run(options, stack)
+        folder = create_run(options, search, stack)
         log.info("Run: %s", folder.path)
         run = stack.enter_context(folder.open())
         with _session(run, outfit) as session:
@@ -55,13 +55,13 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
         if given.keys() & _STOP_OPTIONS:
             if options.generations is not None:
                 course.generations = options.generations
-            if "patience" in given:
+            if options.patience is not None:
                 course.patience = options.patience
-            grant_time(course, options.seconds)
+            grant_time(course, options.seconds, session.run.settings.preset)
             course.stopped_by = None
             _carry_on(session)
-        elif plan := _unfinished_plan(session):
-            _finish(session, plan)
+        elif _unfinished_plan(session):
+            _conclude(session)
         else:
             _carry_on(session)
     _report(folder)
@@ -79,7 +79,7 @@ def finalize(
         if not 1 <= value <= most:
             raise InputError(f"option {name}: expected a number from 1 to {most:,}")
     with _reopened(folder, given) as (session, _):
-        _finish(session, finalists.plan_finals(session, top, repeats, epochs, short=False))
+        _finish(session, plans.plan_finals(session, top, repeats, epochs, short=False))
     _report(folder)
 
 
@@ -90,14 +90,18 @@ def _refuse_others(given: Mapping[str, object], allowed: tuple[str, ...]) -> Non
 
 
 def _carry_on(session: Session) -> None:
-    run, course = session.run, session.course
-    if course.stopped_by is None:
+    if session.course.stopped_by is None:
         cnn.search(session)
-    finals = run.finals
+    _conclude(session)
+
+
+def _conclude(session: Session) -> None:
     if plan := _unfinished_plan(session):
         _finish(session, plan)
-    elif course.finalize and not (finals and finals.plan.searched == session.trials):
-        _finish(session, finalists.plan_short_finals(session, _finals_until(session)))
+        if not plan.heat:
+            return
+    while session.course.finalize and (plan := plans.plan_next(session, _finals_until(session))):
+        _finish(session, plan)
 
 
 def _unfinished_plan(session: Session) -> FinalPlan | None:
@@ -112,8 +116,8 @@ def _finals_until(session: Session) -> float | None:
 
 def _finish(session: Session, plan: FinalPlan) -> None:
     log.info(
-        f"Final stage: {len(plan.finalists)} network(s), {plan.repeats} seed(s) each, "
-        f"{plan.epochs} epoch(s) on the whole training split."
+        f"Final stage{', first round' * plan.heat}: {len(plan.finalists)} network(s), "
+        f"{plan.repeats} seed(s) each, {plan.epochs} epoch(s) on the whole training split."
     )
     finalists.finalize(session, plan, _finals_until(session) if plan.short else None)
 

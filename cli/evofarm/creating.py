@@ -1,6 +1,5 @@
 """Makes a new run folder from options."""
 
-import math
 import os
 import platform
 import shlex
@@ -14,20 +13,27 @@ import msgspec
 
 from evo_coordinator.folder import RunFolder
 from evo_coordinator.ledger import Ledger
-from evo_coordinator.records import Course, Settings
+from evo_coordinator.records import Course, Preset, Settings
 from evo_shared.cost import Limits
 from evo_shared.image_files import printable
 from evo_shared.version import VERSION
 from evofarm.data import make_recipe, read_data
 from evofarm.farms import broker_without_password
-from evofarm.options import MAX_GENERATIONS, Options
+from evofarm.options import Options
+from evofarm.presets import PRESETS, Search
 
-PUBLISHED_GENERATIONS = 100
-FINAL_SHARE = 0.2  # of --time
-_NOT_REPEATED = {"out", "broker", "password_file", "metrics_port", "metrics_host", "parameters"}
+_NOT_REPEATED = {
+    "out",
+    "broker",
+    "password_file",
+    "metrics_port",
+    "metrics_host",
+    "parameters",
+    "genes",
+}
 
 
-def create_run(options: Options, stack: ExitStack) -> RunFolder:
+def create_run(options: Options, search: Search, stack: ExitStack) -> RunFolder:
     """The folder stays locked until the stack is closed. Bad data leaves no folder behind."""
     loaded = read_data(options)
     folder = RunFolder(Path(options.out) if options.out else _new_dated_folder())
@@ -40,15 +46,14 @@ def create_run(options: Options, stack: ExitStack) -> RunFolder:
     folder.sources_file.unlink(missing_ok=True)
     if loaded.sources:
         folder.sources_file.write_bytes(msgspec.json.encode(loaded.sources))
-    generations = _generations(options)
     settings = Settings(
         recipe=make_recipe(options, loaded.dataset.info, digest),
-        algorithm=options.algorithm,
+        algorithm=search.algorithm,
         parameters=options.parameters,
-        population=options.population,
-        schedule=max(generations, 1),
+        population=search.population,
+        schedule=search.schedule,
         evaluations=options.evaluations,
-        limits=Limits(),
+        limits=Limits(options.max_parameters, options.max_flops),
         source=printable(str(options.dataset)),
         public=loaded.public,
         command=printable(_command(options)),
@@ -58,10 +63,13 @@ def create_run(options: Options, stack: ExitStack) -> RunFolder:
             "numpy": version("numpy"),
         },
         started=datetime.now().astimezone().isoformat(),
+        preset=options.preset,
+        genes=options.gene_choices,
+        starts=options.starts and options.preset == "fast",
     )
-    course = Course(generations, options.patience, options.finalize)
+    course = Course(search.generations, search.patience, options.finalize)
     remember_farm(course, options)
-    grant_time(course, options.seconds)
+    grant_time(course, search.seconds, options.preset)
     Ledger.create(folder.ledger_file, settings=settings, course=course)
     return folder
 
@@ -71,20 +79,12 @@ def remember_farm(course: Course, options: Options) -> None:
     course.workers, course.device = options.workers, options.device
 
 
-def grant_time(course: Course, seconds: float | None) -> None:
+def grant_time(course: Course, seconds: float | None, preset: Preset) -> None:
     """So much more time from now on, or no limit."""
     course.until = course.search_until = None
     if seconds is not None:
         course.until = course.elapsed + seconds
-        course.search_until = course.until - FINAL_SHARE * seconds * course.finalize
-
-
-def _generations(options: Options) -> int:
-    if options.generations is not None:
-        return options.generations
-    if options.evaluations is None:
-        return PUBLISHED_GENERATIONS
-    return min(math.ceil(options.evaluations / options.population) - 1, MAX_GENERATIONS)
+        course.search_until = course.until - PRESETS[preset].final_share * seconds * course.finalize
 
 
 def _new_dated_folder() -> Path:
@@ -109,7 +109,12 @@ def _command(options: Options) -> str:
         if name == "time" and not isinstance(value, str):
             value = f"{value:f}".rstrip("0").rstrip(".") + "s"
         flag = name.replace("_", "-")
-        words += [f"--no-{flag}"] if value is False else [f"--{flag}", str(value)]
+        if isinstance(value, bool):
+            words.append(f"--{flag}" if value else f"--no-{flag}")
+        else:
+            words += [f"--{flag}", str(value)]
     for name, value in options.parameters.items():
         words += ["--parameter", f"{name}={value}"]
+    for name, values in options.gene_choices.items():
+        words += ["--gene", f"{name}={','.join(map(str, values))}"]
     return shlex.join(words)

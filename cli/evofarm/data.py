@@ -5,9 +5,11 @@ from pathlib import Path
 
 from evo_coordinator.data import Loaded, load_dataset
 from evo_coordinator.records import Recipe
+from evo_coordinator.search.race import rung_epochs
 from evo_shared.dataset import SPLITS, DatasetInfo
 from evo_shared.job import Metric
 from evofarm.options import Options
+from evofarm.presets import PRESETS, trial_size
 
 log = logging.getLogger(__name__)
 UNEQUAL_RATIO = 1.5  # of the largest class to the smallest; MNIST has 1.26
@@ -41,8 +43,10 @@ def read_data(options: Options) -> Loaded:
 
 
 def make_recipe(options: Options, info: DatasetInfo, dataset_digest: str) -> Recipe:
-    metric = _metric(options, info)
-    return Recipe(dataset_digest, info, metric, options.epochs, options.fraction, options.seed)
+    epochs, fraction = trial_size(options, info.size("train"))
+    racing = PRESETS[options.preset].racing if options.racing is None else options.racing
+    metric, rungs = _metric(options, info), rung_epochs(epochs) if racing else ()
+    return Recipe(dataset_digest, info, metric, epochs, fraction, options.seed, rungs)
 
 
 def _metric(options: Options, info: DatasetInfo) -> Metric:

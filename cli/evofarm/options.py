@@ -3,13 +3,14 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from evo_shared.checking import checked
+from evo_shared.cost import Limits
 from evo_shared.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -48,33 +49,71 @@ class Options(Struct, frozen=True, kw_only=True):
         about("NAME", "error, or balanced to count every class alike. auto looks at the classes."),
     ] = "auto"
     preset: Annotated[
-        Literal["paper"], about("NAME", "The search space and protocol: paper, the published one.")
+        Literal["paper", "fast"],
+        about("NAME", "fast, for a good model soon, or paper, the published protocol."),
     ] = "paper"
-    algorithm: Annotated[str, about("NAME", "mbo-abcfe, mbo or random.")] = "mbo-abcfe"
-    population: Annotated[
-        int, Meta(ge=2, le=MAX_POPULATION), about("N", "Candidates in each generation.")
-    ] = 50
-    generations: Annotated[
-        Annotated[int, Meta(ge=0, le=MAX_GENERATIONS)] | None,
+    algorithm: Annotated[
+        str | None,
         about(
-            "N", "Generations after the first, random one: 100, or what --evaluations fills.", 100
+            "NAME",
+            "mbo-abcfe (the paper's), ga (the fast preset's), mbo, gcmbo, firefly, dsnde, de, "
+            "jade, shade, abc, pso, bbo, random, cma-es, tpe, or your own as module:Name.",
+            "mbo-abcfe",
         ),
     ] = None
+    population: Annotated[
+        Annotated[int, Meta(ge=2, le=MAX_POPULATION)] | None,
+        about("N", "Candidates in each generation: 50, or 8 in the fast preset.", 50),
+    ] = None
+    generations: Annotated[
+        Annotated[int, Meta(ge=0, le=MAX_GENERATIONS)] | None,
+        about("N", "Generations after the first: 100, or what --evaluations fills.", 100),
+    ] = None
     patience: Annotated[
-        int, Meta(ge=0), about("N", "Stop after N generations without improvement; 0 never does.")
-    ] = 30
+        Annotated[int, Meta(ge=0)] | None,
+        about(
+            "N",
+            "Stop after N generations without improvement; 0 never does. "
+            "30, or 0 with --evaluations.",
+            30,
+        ),
+    ] = None
     evaluations: Annotated[
         Annotated[int, Meta(ge=1, le=10**9)] | None,
         about("N", "Stop after N candidates, repeated networks included.", 1000),
     ] = None
     time: Annotated[
         str | float | None,
-        about("TIME", "The time to spend, final stage included: 90s, 10m, 1h30m.", "10m"),
+        about(
+            "TIME",
+            "The time to spend, final stage included: 90s, 10m, 1h30m. "
+            "The fast preset takes 10m unless something else limits it.",
+            "10m",
+        ),
     ] = None
-    epochs: Annotated[int, Meta(ge=1, le=5000), about("N", "Epochs for each candidate.")] = 5
+    epochs: Annotated[
+        Annotated[int, Meta(ge=1, le=5000)] | None,
+        about("N", "Epochs for each candidate: 5, or by the data's size in the fast preset.", 5),
+    ] = None
     fraction: Annotated[
-        float, Meta(gt=0, le=1), about("F", "The part of the training split that candidates see.")
-    ] = 0.5
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        about(
+            "F",
+            "The part of the training split that candidates see: 0.5, or by the data's size in "
+            "the fast preset.",
+            0.5,
+        ),
+    ] = None
+    racing: Annotated[
+        bool | None, about("", "Stop hopeless trainings early. The fast preset does.", True)
+    ] = None
+    starts: Annotated[bool, about("", "Begin the fast preset from its starting networks.")] = True
+    max_parameters: Annotated[
+        int, Meta(ge=1, le=Limits().parameters), about("N", "The most that a network may have.")
+    ] = Limits().parameters
+    max_flops: Annotated[
+        int, Meta(ge=1, le=Limits().flops), about("N", "The most that one image may take.")
+    ] = Limits().flops
     seed: Annotated[int, Meta(ge=0, lt=2**62), about("N", "Decides the whole search.")] = 0
     finalize: Annotated[bool, about("", "End with a short final stage, a model and a report.")] = (
         True
@@ -112,6 +151,10 @@ class Options(Struct, frozen=True, kw_only=True):
     parameters: Annotated[
         dict[str, Any], about("", "The algorithm's own parameters.", {"modification_rate": 0.8})
     ] = {}
+    genes: Annotated[
+        dict[str, Any],
+        about("", "The value, or the values, that a gene is kept to.", {"batch_size": [50, 100]}),
+    ] = {}
 
     @property
     def seconds(self) -> float | None:
@@ -127,6 +170,10 @@ class Options(Struct, frozen=True, kw_only=True):
         return seconds
 
     @property
+    def gene_choices(self) -> dict[str, list[Any]]:
+        return dict(_flattened(self.genes))
+
+    @property
     def height_and_width(self) -> tuple[int, int] | None:
         if self.image_size is None:
             return None
@@ -136,15 +183,24 @@ class Options(Struct, frozen=True, kw_only=True):
         return int(match[1]), int(match[2] or match[1])
 
 
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """TOML reads a name with a dot as a table within a table."""
+    for name, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, list(value) if isinstance(value, list | tuple) else [value]
+
+
 def make_options(values: Mapping[str, object], config: Path | None = None) -> Options:
     """The values win over the TOML file."""
-    stored = _read_config(config) if config else {}
+    stored = read_config(config) if config else {}
     options = checked(stored | dict(values), Options, "option")
     _ = options.seconds, options.height_and_width  # each refuses a malformed value
     return options
 
 
-def _read_config(path: Path) -> dict[str, object]:
+def read_config(path: Path) -> dict[str, object]:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
         values = {key.replace("-", "_"): value for key, value in table.items()}

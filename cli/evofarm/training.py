@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from evo_coordinator.farm.dispatch import Dispatcher
-from evo_coordinator.search.space import from_gray
+from evo_coordinator.search.spaces import from_gray
 from evo_shared.architecture import Architecture
 from evo_shared.cost import Limits
 from evo_shared.errors import InputError

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from evo_coordinator.farm.pace import makespan
 from evo_coordinator.words import duration, percent
-from evofarm.words import escaped
+from evofarm.words import escaped, out_of
 
 if TYPE_CHECKING:
     from evo_coordinator.search.session import Session
@@ -72,7 +72,7 @@ class View(logging.Handler):
         if session.course.until is None and seconds > LONG_SEARCH_SECONDS:
             self._length_checked = True
             smaller = {
-                "search": "`evo-coord start --population 10 --time 30m`",
+                "search": "`evo-coord start --preset fast --time 15m`",
                 "final": "`evo-coord finalize RUN --top 3 --repeats 3 --epochs 10`",
             }[session.stage]
             log.warning(
@@ -100,8 +100,8 @@ def _headline(session: "Session") -> str:
     course, dispatcher = session.course, session.dispatcher
     if session.stage == "search":
         where = (
-            f"generation {course.generation}/{course.generations} | {session.trials:,} trials | "
-            f"best error {percent(session.best_error)}"
+            f"generation {out_of(course.generation, course.generations, '/')} | "
+            f"{session.trials:,} trials | best error {percent(session.best_error)}"
         )
     else:
         where = f"final stage | {len(dispatcher.unfinished)} trainings to go"

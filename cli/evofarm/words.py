@@ -4,11 +4,12 @@ import shlex
 from typing import TYPE_CHECKING
 
 from evo_coordinator.words import duration, percent
+from evofarm.options import MAX_GENERATIONS
 
 if TYPE_CHECKING:
     from evo_coordinator.status import Status
 
-SHOWN_CLASSES = 20
+SHOWN_CLASSES, SHOWN_SMALLER = 20, 5
 _STOPPED_BY = {
     "generations": "ran all its generations",
     "patience": "stopped improving",
@@ -22,6 +23,11 @@ def escaped(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
+def out_of(generation: int, generations: int, between: str) -> str:
+    """A search that something else ends has no last generation worth naming."""
+    return str(generation) + f"{between}{generations}" * (generations < MAX_GENERATIONS)
+
+
 def describe(status: "Status") -> list[str]:
     error = "balanced error" if status.metric == "balanced" else "error"
     ending = f"; the search {_STOPPED_BY[status.stopped_by]}" if status.stopped_by else ""
@@ -29,7 +35,7 @@ def describe(status: "Status") -> list[str]:
     lines = [
         f"Run:          {status.run} ({status.state}{ending})",
         f"Search:       {status.algorithm} on {status.dataset}, seed {status.seed}, generation "
-        f"{status.generation} of {status.generations}, {duration(status.elapsed)}",
+        f"{out_of(status.generation, status.generations, ' of ')}, {duration(status.elapsed)}",
         f"Trials:       {status.trials:,} for {status.candidates:,} candidates{''.join(failed)}",
     ]
     if status.retries:
@@ -43,6 +49,12 @@ def describe(status: "Status") -> list[str]:
             f"              {percent(best.error)} validation {error}, "
             f"{best.parameters:,} parameters",
         ]
+    smaller = status.front[-2::-1]
+    for number, trial in enumerate(smaller[:SHOWN_SMALLER]):
+        lines.append(
+            f"{'' if number else 'Smaller ones:':14}{percent(trial.error)} with "
+            f"{trial.parameters:,} parameters and {trial.flops:,} FLOPs"
+        )
     if winner := status.winner:
         model, (low, high) = winner.model, winner.model.test_interval
         spread = "" if winner.test_error_std is None else f" (sd {percent(winner.test_error_std)})"

@@ -30,6 +30,7 @@ CREATE TABLE faults (
 );
 """
 _TRIAL = "job, stage, number, generation, architecture, epochs, outcome, worker, elapsed"
+_BEST = "stage = 'search' AND status = 'ok' ORDER BY error, number"
 _architecture = msgspec.json.Decoder(Architecture).decode
 _outcome = msgspec.json.Decoder(Outcome).decode
 T = TypeVar("T")
@@ -102,8 +103,16 @@ class Ledger:
     def batch_digests(self) -> list[str]:
         return [digest for (digest,) in self._query("SELECT digest FROM batches ORDER BY number")]
 
-    def search_errors(self) -> dict[str, float | None]:
-        return dict(self._query("SELECT job, error FROM trials WHERE stage = 'search'"))
+    def search_outcomes(self) -> dict[str, Outcome]:
+        rows = self._query("SELECT job, outcome FROM trials WHERE stage = 'search'")
+        with self._reading():
+            return {job: _outcome(outcome) for job, outcome in rows}
+
+    def ranking(self) -> list[tuple[Architecture, float]]:
+        """Every network that the search trained to the end, with its error, the best first."""
+        rows = self._query(f"SELECT architecture, error FROM trials WHERE {_BEST}")
+        with self._reading():
+            return [(_architecture(network), error) for network, error in rows]
 
     def trials(self, stage: Stage) -> list[Trial]:
         """In an order that does not depend on who finished first."""
@@ -111,8 +120,7 @@ class Ledger:
 
     def best(self, count: int) -> list[Trial]:
         """The search's best networks. They are distinct, since equal ones train once."""
-        where = "stage = 'search' AND status = 'ok' ORDER BY error, number LIMIT ?"
-        return self._trials(where, count)
+        return self._trials(f"{_BEST} LIMIT ?", count)
 
     def find(self, jobs: Iterable[str]) -> dict[str, Trial]:
         return {trial.job: trial for job in jobs for trial in self._trials("job = ?", job)}

@@ -2,14 +2,15 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType, field
 
 from evo_shared.architecture import Architecture, Record
 from evo_shared.cost import Limits
 from evo_shared.dataset import DatasetInfo
-from evo_shared.job import TRAINER_VERSION, Job, Metric, Outcome, job_seed
+from evo_shared.job import TRAINER_VERSION, Job, Metric, Outcome, Rung, job_seed
 
 Stage = Literal["search", "final"]
+Preset = Literal["paper", "fast"]
 
 
 class Recipe(Record, frozen=True):
@@ -21,16 +22,22 @@ class Recipe(Record, frozen=True):
     epochs: int
     fraction: float
     seed: int
+    rungs: tuple[int, ...] = ()  # the epochs after which a training may be pruned
 
-    def job(self, architecture: Architecture) -> Job:
-        return self._job(architecture, self.epochs, self.fraction, repeat=0, final=False)
+    def job(self, architecture: Architecture, rungs: tuple[Rung, ...] | UnsetType = UNSET) -> Job:
+        return self._job(architecture, self.epochs, self.fraction, 0, rungs)
 
     def final_job(self, architecture: Architecture, epochs: int, repeat: int) -> Job:
         """Repeats count from 1, so that none reuses the seed with which the search chose it."""
-        return self._job(architecture, epochs, 1.0, repeat, final=True)
+        return self._job(architecture, epochs, 1.0, repeat, UNSET)
 
     def _job(
-        self, architecture: Architecture, epochs: int, fraction: float, repeat: int, final: bool
+        self,
+        architecture: Architecture,
+        epochs: int,
+        fraction: float,
+        repeat: int,
+        rungs: tuple[Rung, ...] | UnsetType,
     ) -> Job:
         return Job(
             architecture,
@@ -41,8 +48,9 @@ class Recipe(Record, frozen=True):
             fraction=fraction,
             seed=job_seed(self.seed, architecture, repeat),
             metric=self.metric,
-            weights=final,
-            test=final,
+            weights=repeat > 0,
+            test=repeat > 0,
+            rungs=rungs,
         )
 
 
@@ -62,6 +70,9 @@ class Settings(Record, frozen=True):
     versions: dict[str, str]
     started: str
     trainer: int = TRAINER_VERSION
+    preset: Preset = "paper"
+    genes: dict[str, list[Any]] = field(default_factory=dict)  # those that the user narrowed
+    starts: bool = False
 
 
 class Course(Struct, forbid_unknown_fields=True):
@@ -79,6 +90,7 @@ class Course(Struct, forbid_unknown_fields=True):
     generation: int = 0
     candidates: int = 0  # repeated networks included
     stopped_by: str | None = None  # set once the search has ended
+    allowances: list[float] = []  # what each of the fast preset's first generations may cost
 
 
 class Trial(Record, frozen=True):
@@ -99,6 +111,8 @@ class FinalPlan(Record, frozen=True):
     epochs: int
     searched: int  # the number of search trials from which the finalists were chosen
     short: bool = False  # the stage that ends `start`, which keeps to its time limit
+    heat: bool = False  # a longer round follows
+    grace: float = 0.0  # seconds past the time limit for which its trainings are awaited
 
 
 class Spread(Record, frozen=True):

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from evo_coordinator.folder import OpenRun
-from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore
+from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore, Preset
 from evo_shared.architecture import Architecture, Record
 from evo_shared.cost import network_cost
 from evo_shared.image_files import printable
@@ -18,6 +18,13 @@ class BestTrial(Record, frozen=True):
     error: float
     generation: int | None
     parameters: int
+
+
+class SizedTrial(Record, frozen=True):
+    architecture: Architecture
+    error: float
+    parameters: int
+    flops: int
 
 
 class Winner(Record, frozen=True):
@@ -35,6 +42,7 @@ class Status(Record, frozen=True):
     state: State
     stopped_by: str | None
     dataset: str
+    preset: Preset
     algorithm: str
     metric: Metric
     seed: int
@@ -49,6 +57,7 @@ class Status(Record, frozen=True):
     hardware: list[str]
     mixed_hardware: bool  # the same seed then need not give the same search
     best: BestTrial | None
+    front: list[SizedTrial]  # by size; each has a lower error than any smaller network
     winner: Winner | None
     finalists: tuple[Finalist, ...]
 
@@ -70,6 +79,7 @@ def read_status(run: OpenRun) -> Status:
         state=_state(run, finals, by_status.total()),
         stopped_by=course.stopped_by,
         dataset=settings.source,
+        preset=settings.preset,
         algorithm=settings.algorithm,
         metric=settings.recipe.metric,
         seed=settings.recipe.seed,
@@ -84,9 +94,20 @@ def read_status(run: OpenRun) -> Status:
         hardware=hardware,
         mixed_hardware=len(hardware) > 1,
         best=best,
+        front=_front(run),
         winner=_winner(finals) if finals else None,
         finalists=finals.finalists if finals else (),
     )
+
+
+def _front(run: OpenRun) -> list[SizedTrial]:
+    front: list[SizedTrial] = []
+    for network, error in run.ledger.ranking():
+        cost = network_cost(network, run.settings.recipe.data.shape)
+        if not front or cost.parameters < front[-1].parameters:
+            front = [trial for trial in front if trial.error < error]
+            front.append(SizedTrial(network, error, cost.parameters, cost.flops))
+    return front[::-1]
 
 
 def _state(run: OpenRun, finals: Finals | None, trials: int) -> State:

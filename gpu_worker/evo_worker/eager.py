@@ -19,6 +19,7 @@ OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
     "adam": partial(optim.Adam, fused=True),
     "adadelta": partial(optim.Adadelta, foreach=True),
     "rmsprop": partial(optim.RMSprop, foreach=True),
+    "adamw": partial(optim.AdamW, fused=True),
 }
 
 
@@ -46,14 +47,20 @@ class EagerLearner:
             for weight in module.parameters()
             if weight.ndim > 1
         ]
-        self._optimizer = OPTIMIZERS[network.architecture.optimizer](
-            network.parameters(), lr=network.architecture.learning_rate
+        self._architecture = architecture = network.architecture
+        self._optimizer = OPTIMIZERS[architecture.optimizer](
+            network.parameters(), weight_decay=architecture.weight_decay
         )
 
-    def step(self, images: Tensor, labels: Tensor) -> Tensor:
+    def step(self, images: Tensor, labels: Tensor, rate: float = 1.0) -> Tensor:
         with self._autocast():
-            logits = self._network.train()(images)
-        loss = nn.functional.cross_entropy(logits.float(), labels, self._class_weights)
+            logits = self._network.train()(images).float()
+        loss = nn.functional.cross_entropy(logits, labels, self._class_weights)
+        if smoothing := self._architecture.label_smoothing:
+            # torch's own weighs the spread part by class too, which pulls all to the rarest.
+            shares = self._class_weights[labels]
+            loss = loss.lerp(-logits.log_softmax(1).mean(1) @ shares / shares.sum(), smoothing)
+        self._optimizer.param_groups[0]["lr"] = rate * self._architecture.learning_rate
         self._optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         for penalised in self._penalised:

@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from evo_shared.architecture import Architecture, HiddenLayer, Shape
+from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer, Shape
 
 PENALTY = 1e-4  # the weight of the L1 and L2 terms in the loss
+NORM_MOMENTUM = 0.2  # twice torch's, so that the statistics keep up in a short training
+_CELLS = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
 
 def penalty_coefficients(layer: HiddenLayer) -> tuple[float, float]:
@@ -16,12 +18,29 @@ def penalty_coefficients(layer: HiddenLayer) -> tuple[float, float]:
 class SameConv2d(nn.Conv2d):
     """`padding="same"`, spelled out, because torch warns of it for even kernels."""
 
-    def __init__(self, channels: int, filters: int, kernel: int) -> None:
-        super().__init__(channels, filters, kernel, padding=(kernel - 1) // 2)
+    def __init__(self, channels: int, filters: int, kernel: int, bias: bool) -> None:
+        super().__init__(channels, filters, kernel, padding=(kernel - 1) // 2, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
         even = self.kernel_size[0] % 2 == 0
         return super().forward(nn.functional.pad(input, (0, 1, 0, 1)) if even else input)
+
+
+class Residual(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        change: Tensor = super().forward(input)  # type: ignore[no-untyped-call]
+        return input + change
+
+
+def _conv_modules(conv: ConvLayer, channels: int, window: tuple[int, int]) -> list[nn.Module]:
+    modules: list[nn.Module] = [SameConv2d(channels, conv.filters, conv.kernel, not conv.norm)]
+    # Stored weights are named by their module's place, so even a pool of 1 keeps one.
+    modules.append(nn.MaxPool2d(window) if window != (1, 1) else nn.Identity())
+    if conv.norm:
+        modules.append(nn.BatchNorm2d(conv.filters, momentum=NORM_MOMENTUM))
+    if conv.activation == "relu":  # it commutes with the pool, and has less to do after it
+        modules.append(nn.ReLU())
+    return [Residual(*modules)] if conv.residual else modules
 
 
 class Network(nn.Module):
@@ -35,22 +54,18 @@ class Network(nn.Module):
         self.features = nn.Sequential()
         for conv in architecture.conv:
             window = min(conv.pool, height), min(conv.pool, width)
-            self.features.append(SameConv2d(channels, conv.filters, conv.kernel))
-            self.features.append(nn.MaxPool2d(window))
-            if conv.activation == "relu":  # it commutes with the pool, and has less to do after it
-                self.features.append(nn.ReLU())
+            self.features.extend(_conv_modules(conv, channels, window))
             height, width, channels = height // window[0], width // window[1], conv.filters
-        steps, features = height, width * channels
+        steps, features = (1, channels) if architecture.global_pool else (height, width * channels)
         self.hidden = nn.ModuleList()
         for layer in architecture.fc:
             if layer.kind == "dense":
                 self.hidden.append(nn.Linear(steps * features, layer.units))
                 steps = 1
             else:
-                cell = nn.RNN if layer.kind == "rnn" else nn.LSTM
-                self.hidden.append(cell(features, layer.units, batch_first=True))
+                self.hidden.append(_CELLS[layer.kind](features, layer.units, batch_first=True))
             features = layer.units
-        self.output = nn.Linear(features, shape.classes)
+        self.output = nn.Linear(features if architecture.fc else steps * features, shape.classes)
 
     @classmethod
     def seeded(
@@ -59,9 +74,13 @@ class Network(nn.Module):
         """A network with torch's usual first weights, drawn from this CPU generator alone."""
         with torch.device("meta"):
             network = cls(architecture, shape)
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, weight in network.named_parameters():
-            layer = network.get_submodule(name.rpartition(".")[0])
+            place = name.rpartition(".")[0]
+            layer = network.get_submodule(place)
+            if isinstance(layer, nn.BatchNorm2d):
+                state |= nn.BatchNorm2d(layer.num_features).state_dict(prefix=f"{place}.")
+                continue
             if isinstance(layer, nn.RNNBase):
                 bound = layer.hidden_size**-0.5
             else:
@@ -72,7 +91,8 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """The logits of normalised images, given as count, channels, height, width."""
-        x = self.features(images).permute(0, 2, 3, 1).flatten(2)
+        x = self.features(images).permute(0, 2, 3, 1)
+        x = x.mean((1, 2))[:, None] if self.architecture.global_pool else x.flatten(2)
         for module, layer in zip(self.hidden, self.architecture.fc, strict=True):
             x = module(x.flatten(1))[:, None] if layer.kind == "dense" else module(x)[0]
             if layer.activation == "relu":
@@ -80,5 +100,5 @@ class Network(nn.Module):
             if self.training and layer.dropout:
                 keep = 1 - layer.dropout
                 x = x * torch.empty_like(x).bernoulli_(keep, generator=self.generator) / keep
-        logits: Tensor = self.output(x[:, -1])
+        logits: Tensor = self.output(x[:, -1] if self.hidden else x.flatten(1))
         return logits

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from evo_shared.dataset import Dataset, Split
+from evo_shared.job import RUNG_IMAGES
 
 
 class ResidentSplit(NamedTuple):
@@ -22,6 +23,9 @@ class ResidentDataset:
         dataset = Dataset.load(Path(file))
         self.train, self.validation = resident(dataset.train), resident(dataset.validation)
         self.test, self.shape = resident(dataset.test), dataset.info.shape
+        count = len(dataset.validation.labels)
+        sample = torch.randperm(count, generator=torch.Generator().manual_seed(0))[:RUNG_IMAGES]
+        self.glance = ResidentSplit(*(part[sample.to(device)] for part in self.validation))
         # Repeated along a row, since torch is slow to broadcast over a few channels.
         self._mean, self._std = (
             torch.tensor([values] * dataset.info.shape.width, device=device)

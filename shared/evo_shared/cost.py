@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from evo_shared.architecture import Architecture, Record, Shape
 
-_GATES = {"rnn": 1, "lstm": 4}
+_GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
 class Cost(NamedTuple):
@@ -18,12 +18,14 @@ def network_cost(architecture: Architecture, shape: Shape) -> Cost:
     parameters = products = activations = 0
     for conv in architecture.conv:
         weights = conv.filters * channels * conv.kernel**2
-        parameters += weights + conv.filters
+        parameters += weights + conv.filters * (1 + conv.norm)
         products += weights * height * width
         activations += conv.filters * height * width
         height, width = height // min(conv.pool, height), width // min(conv.pool, width)
         channels = conv.filters
-    steps, features = height, width * channels
+    steps, features = (1, channels) if architecture.global_pool else (height, width * channels)
+    if not architecture.fc:
+        features *= steps
     for layer in architecture.fc:
         if layer.kind == "dense":
             weights, biases, steps = steps * features * layer.units, layer.units, 1

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple, Protocol
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from evo_shared.architecture import Architecture, Record, Shape
 
 # Raise this whenever the same job would give another result, so that no search mixes the two.
 TRAINER_VERSION = 1
+RUNG_IMAGES = 1000  # of the validation split, on which a rung is scored
 
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 Epochs = Annotated[int, Meta(ge=1, le=10_000)]
@@ -18,7 +19,7 @@ Fraction = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 # "balanced" weighs every class alike, in the loss and in the error.
 Metric = Literal["error", "balanced"]
-Status = Literal["ok", "diverged", "too-large", "crashed"]
+Status = Literal["ok", "pruned", "diverged", "too-large", "crashed"]
 
 
 def digest(value: object) -> str:
@@ -29,6 +30,13 @@ def digest(value: object) -> str:
 def job_seed(run_seed: int, architecture: Architecture, repeat: int) -> int:
     """Equal networks get equal seeds, wherever and whenever a search meets them."""
     return int(digest((run_seed, architecture, repeat))[:12], 16)
+
+
+class Rung(Record, frozen=True):
+    """A training goes on past this epoch only if its error is no higher than the bar."""
+
+    epoch: Epochs
+    bar: Share
 
 
 class Job(Record, frozen=True):
@@ -45,6 +53,7 @@ class Job(Record, frozen=True):
     weights: bool = False
     test: bool = False
     trainer: int = TRAINER_VERSION
+    rungs: tuple[Rung, ...] | UnsetType = UNSET  # unset, it is no part of the hash
 
     def __post_init__(self) -> None:
         if self.stop_epoch > self.epochs:
@@ -56,7 +65,7 @@ class Job(Record, frozen=True):
 
 
 class Outcome(Record, frozen=True, omit_defaults=True):
-    """A score with its learning curve, or a named failure of the candidate."""
+    """A score with its learning curve, a lost race, or a named failure of the candidate."""
 
     status: Status
     error: Share | None = None  # on the validation split, by the job's metric
@@ -69,10 +78,19 @@ class Outcome(Record, frozen=True, omit_defaults=True):
     precision: str = ""
     torch: str = ""
     detail: str = ""  # why it failed
+    rung_errors: tuple[Share, ...] = ()  # at each rung reached, on a sample of the validation split
+    scoring_seconds: Annotated[float, Meta(ge=0)] = 0.0  # of `seconds`, those after the last epoch
 
     def __post_init__(self) -> None:
         if (self.status == "ok") != (self.error is not None):
             raise ValueError("an outcome has an error exactly when its status is ok")
+        if self.status == "pruned" and not self.rung_errors:
+            raise ValueError("a pruned outcome has the error at which it was pruned")
+
+    @property
+    def last_error(self) -> float | None:
+        """Where the training ended, be that at a rung."""
+        return self.rung_errors[-1] if self.status == "pruned" else self.error
 
 
 class Trained(NamedTuple):

@@ -14,7 +14,7 @@ import pytest
 
 import evofarm
 from evo_coordinator.folder import RunFolder
-from evo_coordinator.search.space import from_gray
+from evo_coordinator.search.spaces import from_gray
 from evofarm.options import Options, make_options
 from tests.support.lab import ROOT, SMALL_SEARCH, results
 

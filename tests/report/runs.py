@@ -10,7 +10,7 @@ import numpy as np
 from evo_coordinator.folder import RunFolder
 from evo_coordinator.ledger import FaultRow, Ledger
 from evo_coordinator.records import Course, FinalPlan, Finals, Recipe, Settings, Trial
-from evo_coordinator.search import space
+from evo_coordinator.search.paper_space import PAPER
 from evo_coordinator.search.scores import rank_finalists, score_model
 from evo_shared.cost import Limits
 from evo_shared.dataset import Dataset, Split
@@ -61,8 +61,8 @@ def new_run(
 
 
 def random_networks(count: int, seed: int = 0) -> list:
-    genes = np.random.default_rng(seed).random((count, len(space.LEVELS)))
-    return space.decode(genes * space.LEVELS)
+    genes = np.random.default_rng(seed).random((count, len(PAPER.levels)))
+    return PAPER.decode(genes * PAPER.levels)
 
 
 def scored(error: float, **others) -> Outcome:

@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from evo_coordinator.records import Trial
 from evo_coordinator.report.run.genes import gene_effects
+from evo_coordinator.search.paper_space import PAPER
 from tests.report.runs import CRASH, random_networks, scored
 
 COUNT, POPULATION = 400, 40
@@ -15,7 +16,7 @@ def effects(outcomes, networks=NETWORKS):
         Trial(str(n), "search", n, n // POPULATION, network, 5, outcome, "", 0.0)
         for n, (network, outcome) in enumerate(zip(networks, outcomes, strict=True))
     ]
-    return {effect.gene: effect for effect in gene_effects(trials)}
+    return {effect.gene: effect for effect in gene_effects(trials, PAPER)}
 
 
 def test_a_planted_gene_comes_first():

@@ -11,7 +11,7 @@ from PIL import Image
 
 import evofarm
 from evo_coordinator.data import load_dataset
-from evo_coordinator.search.space import to_gray
+from evo_coordinator.search.paper_space import PAPER
 from tests.support.lab import results, wait_for
 from tests.support.samples import SMALL
 
@@ -113,7 +113,7 @@ def test_train_gives_a_line_each_in_order(real_lab):
     wild = msgspec.structs.replace(SMALL, optimizer="sgd", learning_rate=1e9)
     row = json.dumps({"architecture": msgspec.to_builtins(SMALL), "error": 0.5})
     lines = [msgspec.json.encode(SMALL).decode(), msgspec.json.encode(wild).decode(), "", row]
-    text = "\r\n".join([*lines, to_gray(SMALL)])
+    text = "\r\n".join([*lines, PAPER.to_gray(SMALL)])
     (real_lab.folder / "nets.jsonl").write_text(text, "utf-8-sig")
     arguments = "--dataset", "mnist-sample", "--epochs", 2, "--workers", 1, "--json", "--test"
     good, diverged, *same = real_lab.coord("train", "nets.jsonl", *arguments).ends().rows

@@ -57,7 +57,7 @@ def test_resume_moves_only_the_stop(lab, undisturbed):
 def test_a_run_that_was_tampered_with_is_refused(lab):
     lab.search().ends()
     with closing(sqlite3.connect(lab.run / "ledger.sqlite", isolation_level=None)) as db:
-        db.execute("UPDATE trials SET error = 1 - error")
+        db.execute("UPDATE trials SET outcome = json_set(outcome, '$.error', 1 - error)")
         lab.coord("resume", lab.run, "--generations", 5).refuses("other networks in batch 1")
         (lab.run / "dataset.npz").write_bytes(b"edited")
         lab.coord("resume", lab.run).refuses("dataset.npz has changed")

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from evo_coordinator.search import space
+from evo_coordinator.search.paper_space import PAPER
+from evo_coordinator.search.spaces import from_gray
 from evo_shared.architecture import Architecture, Shape
 from evo_shared.cost import Limits, network_cost
 from evo_shared.errors import InputError
@@ -13,22 +14,22 @@ from evo_shared.job import job_seed
 from evo_worker.network import Network
 from tests.support.samples import MNIST, SMALL
 
-POINTS = np.random.default_rng(0).uniform(0, space.LEVELS, (3000, 31))
-NETWORKS = space.decode(np.concatenate([POINTS, [space.LEVELS, 0 * space.LEVELS]]))
+POINTS = np.random.default_rng(0).uniform(0, PAPER.levels, (3000, 31))
+NETWORKS = PAPER.decode(np.concatenate([POINTS, [PAPER.levels, 0 * PAPER.levels]]))
 
 
 def test_every_genome_is_a_valid_network_within_the_limits_and_survives_its_gray_string():
     for network in NETWORKS:
         assert msgspec.json.decode(msgspec.json.encode(network), type=Architecture) == network
         assert Limits().excess(network, MNIST) is None
-        assert len(space.to_gray(network)) == 69
-        assert space.from_gray(space.to_gray(network)) == network
+        assert len(PAPER.to_gray(network)) == 69
+        assert from_gray(PAPER.to_gray(network)) == network
 
 
 def test_the_space_is_the_papers():
     seen = {}
     for network in NETWORKS:
-        for name, value in space.gene_values(network).items():
+        for name, value in PAPER.gene_values(network).items():
             seen.setdefault(name, set()).add(value)
     assert len(seen) == 31
     assert (seen["conv.layers"], seen["fc.layers"]) == ({1, 2, 3, 4}, {1, 2})
@@ -43,7 +44,7 @@ def test_the_space_is_the_papers():
 def test_the_largest_network_is_within_the_limits():
     conv, fc = "100" + "100" + "0" + "000", "11" + "100" + "0" + "00" + "0"
     for depth in ("00", "10"):
-        largest = space.from_gray(depth + conv * 4 + "1" + fc * 2 + "10" + "000" + "000")
+        largest = from_gray(depth + conv * 4 + "1" + fc * 2 + "10" + "000" + "000")
         assert (largest.conv[0].filters, largest.fc[0].units, largest.batch_size) == (
             256,
             1024,
@@ -53,24 +54,24 @@ def test_the_largest_network_is_within_the_limits():
 
 
 def test_neighbouring_levels_differ_in_one_bit():
-    genomes = [space.to_gray(replace(SMALL, learning_rate=r)) for r in space.GENES[-1].values]
+    genomes = [PAPER.to_gray(replace(SMALL, learning_rate=r)) for r in PAPER.genes["learning_rate"]]
     assert [genome[-3:] for genome in genomes[:4]] == ["000", "001", "011", "010"]
     assert all((int(a, 2) ^ int(b, 2)).bit_count() == 1 for a, b in pairwise(genomes))
 
 
 def test_any_69_bits_are_a_network_and_nothing_else_is():
     for bits in np.random.default_rng(1).integers(0, 2, (300, 69)):
-        assert space.from_gray("".join(map(str, bits))).conv
+        assert from_gray("".join(map(str, bits))).conv
     for wrong in ("0" * 68, "2" * 69):
-        with pytest.raises(InputError, match="69 zeros and ones"):
-            space.from_gray(wrong)
+        with pytest.raises(InputError, match=r"69 or \d+ zeros and ones"):
+            from_gray(wrong)
 
 
 def test_unused_genes_change_neither_network_nor_seed():
     points = POINTS[:2].copy()
     points[:, 0] = 0.5  # one convolution
     points[1, :5], points[1, 17:] = points[0, :5], points[0, 17:]
-    first, second = space.decode(points)
+    first, second = PAPER.decode(points)
     assert first == second
     assert len({job_seed(*key) for key in [(0, first, 0), (0, second, 0)]}) == 1
     assert len({job_seed(*key) for key in [(0, first, 0), (1, first, 0), (0, first, 1)]}) == 3

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from evo_shared.dataset import read_info
 from evo_shared.job import Outcome, Trained, digest
@@ -22,7 +23,7 @@ class Script:
         self.folder.mkdir(exist_ok=True)
 
     def set(self, **rules):
-        """`seconds` for each job, and for each mishap a list of job ids or ["*"]."""
+        """`seconds` for a job, `epoch_seconds`, and for each mishap a list of job ids or ["*"]."""
         partial = self.folder / "rules.partial"
         partial.write_text(json.dumps(rules))
         partial.replace(self.folder / "rules")
@@ -67,7 +68,8 @@ class ScriptedTrainer:
             np.empty(1 << 60, np.uint8)
         if due("hang_once") and first_time:
             time.sleep(3600)
-        while due("hold") or time.monotonic() < started + rules.get("seconds", 0):
+        by_size = rules.get("epoch_seconds", 0) * job.stop_epoch * job.fraction
+        while due("hold") or time.monotonic() < started + rules.get("seconds", 0) + by_size:
             time.sleep(0.01)
             beat()
             rules = self.script.rules()
@@ -82,4 +84,10 @@ class ScriptedTrainer:
             test_error, predictions = 1 - error, guesses.tobytes()  # the worst look the best
         losses, hardware = (1.0,) * job.stop_epoch, os.environ.get("EVO_TEST_DEVICE", "script")
         outcome = Outcome("ok", error, (error,), losses, test_error, predictions, seconds, hardware)
+        for passed, rung in enumerate(job.rungs or (), 1):
+            outcome = replace(outcome, rung_errors=(error,) * passed)
+            if error > rung.bar:
+                return Trained(
+                    replace(outcome, status="pruned", error=None, losses=losses[: rung.epoch])
+                )
         return Trained(outcome, job.id.encode() * 40_000 if job.weights else None)

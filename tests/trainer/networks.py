@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch import Tensor
 
 from evo_shared.architecture import (
@@ -54,7 +55,7 @@ def drawn(seed: int) -> tuple[Architecture, Shape]:
     )
     fc = tuple(
         HiddenLayer(
-            pick(*get_args(LayerKind)),
+            pick("rnn", "lstm", "dense"),
             pick(3, 8, 32, 70, 300),
             pick(*activations),
             pick(*get_args(Regularization)),
@@ -64,6 +65,27 @@ def drawn(seed: int) -> tuple[Architecture, Shape]:
     )
     shape = Shape(up_to(24), up_to(24), up_to(4), 1 + up_to(20))
     return Architecture(conv, fc, up_to(27), "sgd", 1.0), shape
+
+
+def drawn_wide(seed: int) -> tuple[Architecture, Shape]:
+    """The same with norms, residual layers, a global pool and label smoothing."""
+    (architecture, shape), random = drawn(seed), np.random.default_rng([seed, 1])
+    conv = []
+    for layer in architecture.conv:
+        conv.append(replace(layer, pool=min(layer.pool, 2), norm=random.random() < 0.8))
+        if random.random() < 0.5:
+            conv.append(replace(conv[-1], pool=1, residual=True, kernel=3))
+    wide = replace(
+        architecture,
+        conv=tuple(conv),
+        fc=tuple(replace(fc, kind="gru") if seed % 4 == 1 else fc for fc in architecture.fc)[
+            : random.integers(3)
+        ],
+        batch_size=architecture.batch_size + 7,  # a norm of a few values is ill-conditioned
+        global_pool=random.random() < 0.5,
+        label_smoothing=0.1,
+    )
+    return wide, shape
 
 
 def seeded(architecture: Architecture, shape: Shape) -> Network:

@@ -1,6 +1,6 @@
 """The network, its loss, its gradients and its optimizers are the yardstick's."""
 
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 import pytest
@@ -14,12 +14,12 @@ from evo_shared.cost import network_cost
 from evo_worker.eager import EagerLearner
 from evo_worker.fast.learner import FastLearner
 from evo_worker.trainer import Learner
-from tests.trainer.networks import batch, drawn, seeded, small
+from tests.trainer.networks import batch, drawn, drawn_wide, seeded, small
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")  # the yardstick's
 
 MNIST = Shape(28, 28, 1, 10)
-KINDS = get_args(LayerKind)
+KINDS = ("rnn", "lstm", "dense")
 
 
 def yardstick(architecture: Architecture, shape: Shape = MNIST) -> plain_trainer.Network:
@@ -54,9 +54,9 @@ def test_first_weights_and_logits(seed: int) -> None:
     assert_close(ours(images), theirs(images))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(20))
 def test_any_shape_has_the_size_that_the_coordinator_computes(seed: int) -> None:
-    architecture, shape = drawn(seed)
+    architecture, shape = (drawn_wide if seed % 2 else drawn)(seed)
     network = seeded(architecture, shape)
     assert network(batch(2, shape)[0]).shape == (2, shape.classes)
     size = sum(parameter.numel() for parameter in network.parameters())
@@ -75,7 +75,7 @@ def test_loss_and_gradients(kind: LayerKind, name: str) -> None:
 
 
 @pytest.mark.parametrize("name", ["eager", "fast"])
-@pytest.mark.parametrize("optimizer", get_args(OptimizerName))
+@pytest.mark.parametrize("optimizer", plain_trainer.OPTIMIZERS)
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     "changes",

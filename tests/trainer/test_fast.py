@@ -14,15 +14,16 @@ from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer, Shape
 from evo_worker.eager import EagerLearner
 from evo_worker.fast import matmul, simd
 from evo_worker.fast.conv import Conv
-from evo_worker.fast.learner import Activation, FastLearner
+from evo_worker.fast.layers import Activation
+from evo_worker.fast.learner import FastLearner
 from evo_worker.fast.optimizers import Optimizer
-from tests.trainer.networks import batch, drawn, seeded, small
+from tests.trainer.networks import batch, drawn, drawn_wide, seeded, small
 
 needs_bfloat16 = pytest.mark.skipif(not simd.BFLOAT16, reason="the CPU has no native bfloat16")
 
 
 def distance(actual: Tensor, expected: Tensor) -> float:
-    return float((actual - expected).norm() / (expected.norm() + 1e-4))
+    return float((actual - expected).float().norm() / (expected.float().norm() + 1e-4))
 
 
 def worst_distance(architecture: Architecture, shape: Shape, bfloat16: bool) -> float:
@@ -46,6 +47,26 @@ def test_float32_outputs_and_gradients_are_autograds(seed: int) -> None:
     assert worst_distance(*drawn(seed), bfloat16=False) < 1e-3
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_so_are_those_of_the_wide_space(seed: int) -> None:
+    assert worst_distance(*drawn_wide(seed), bfloat16=False) < 5e-3
+
+
+def test_adamw_decays_and_follows_the_rate_as_torchs_does() -> None:
+    conv = ConvLayer(8, 3, "relu", 2, norm=True), ConvLayer(8, 3, "relu", 1, True, residual=True)
+    architecture = small("gru", conv=conv, optimizer="adamw", weight_decay=5.0)
+    shape, alike = Shape(12, 12, 1, 4), torch.ones(4)
+    fast = FastLearner(seeded(architecture, shape), alike, 0, False, every_weight=True)
+    eager = EagerLearner(seeded(architecture, shape), alike, 0)
+    for step, rate in enumerate([0.1, 1.0, 0.6, 0.2]):
+        images, labels = batch(25, shape, step)
+        assert fast.step(images, labels, rate) == pytest.approx(
+            float(eager.step(images, labels, rate)), 1e-3
+        )
+    actual, expected = fast.network().state_dict(), eager.network().state_dict()
+    assert max(distance(actual[name], expected[name]) for name in expected) < 2e-3
+
+
 def test_float32_gradients_add_up_over_blocks_of_images() -> None:
     conv = ConvLayer(64, 3, "relu", 2), ConvLayer(48, 3, "relu", 2)
     architecture = small(conv=conv, batch_size=33, optimizer="sgd", learning_rate=1.0)
@@ -64,11 +85,13 @@ def test_bfloat16_stays_close(seed: int) -> None:
 def test_a_bfloat16_convolution_is_exact_on_operands_that_need_no_rounding(seed: int) -> None:
     architecture, shape = drawn(seed)
     layer, size = architecture.conv[0], (shape.height, shape.width)
+    layer = msgspec.structs.replace(layer, pool=1) if seed % 3 == 0 else layer
     shape = msgspec.structs.replace(shape, channels=(1, 3, 16, 42)[seed % 4])
     plain = seeded(small(conv=(layer,)), shape).bfloat16().float().features
     x = batch(architecture.batch_size, shape)[0].bfloat16().float().requires_grad_()
     y = plain(x).permute(0, 2, 3, 1)
     dy = torch.randn(y.shape, generator=torch.Generator().manual_seed(0))
+    dy = dy.bfloat16().float()
     y.backward(dy)
     expected = [parameter.detach() - parameter.grad for parameter in plain.parameters()]
 
@@ -127,6 +150,8 @@ def test_the_warm_up_compiles_all_that_any_network_needs(settings: dict[str, str
             if type(found) is numba.core.registry.CPUDispatcher and found.signatures:
                 found.disable_compile()
         worst = max(worst_distance(*drawn(seed), simd.BFLOAT16) for seed in range(20))
+        for seed in range(10):
+            worst_distance(*drawn_wide(seed), simd.BFLOAT16)
         print(simd.LANES, simd.BFLOAT16 * 1, worst)
     """
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | settings)

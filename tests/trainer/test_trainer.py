@@ -11,15 +11,24 @@ import pytest
 import safetensors.torch
 import torch
 
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.architecture import Architecture, Augmentation, ConvLayer, HiddenLayer
 from evo_shared.dataset import Dataset, Split
-from evo_shared.job import Job, Trained
+from evo_shared.job import Job, Rung, Trained
 from evo_worker.network import Network
 from evo_worker.trainer import TorchTrainer
 from tests.trainer.networks import small
 
 no_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
-UNPOOLED = (ConvLayer(4, 3, "relu", 1), ConvLayer(8, 3, "relu", 4))  # trains by autograd
+UNPOOLED = (ConvLayer(4, 3, "relu", 1), ConvLayer(8, 3, "relu", 4))  # has dense gradients
+WIDE = small(
+    conv=(ConvLayer(8, 3, "relu", 2, norm=True), ConvLayer(8, 3, "relu", 1, True, residual=True)),
+    fc=(),
+    optimizer="adamw",
+    schedule="one-cycle",
+    weight_decay=0.1,
+    label_smoothing=0.1,
+    augmentation=Augmentation(shift=0.05, rotate=5, zoom=0.05, flip="horizontal"),
+)
 
 
 def bars(count: int, seed: int, brightness: int = 100, shares: Any = None) -> Split:
@@ -44,7 +53,7 @@ class Bench:
         job = Job(architecture, self.digest, self.data.info.shape, **options)
         outcome, weights = self.trainer.train(job, str(self.file), beat)
         assert outcome.seconds > 0
-        return Trained(msgspec.structs.replace(outcome, seconds=0.0), weights)
+        return Trained(msgspec.structs.replace(outcome, seconds=0.0, scoring_seconds=0.0), weights)
 
 
 @pytest.fixture(
@@ -159,3 +168,26 @@ def test_the_balanced_metric_weighs_the_classes_that_are_present_alike(
     wrong = np.frombuffer(balanced.test_predictions, "<u2") != held_out.labels
     by_class = [wrong[held_out.labels == label].mean() for label in (0, 1)]
     assert balanced.error == pytest.approx(np.mean(by_class))
+
+
+def test_a_wide_network_learns_and_repeats(bench: Bench) -> None:
+    first = bench.train(WIDE, weights=True)
+    assert first.outcome.error < 0.05
+    assert bench.train(WIDE, weights=True) == first
+
+
+def test_a_flip_that_changes_the_label_ruins_the_training(bench: Bench) -> None:
+    upside_down = msgspec.structs.replace(WIDE, augmentation=Augmentation(flip="both"))
+    assert bench.train(upside_down).outcome.losses[-1] > bench.train(WIDE).outcome.losses[-1]
+
+
+def test_a_rung_is_a_prefix_of_the_schedule_and_changes_no_survivor(bench: Bench) -> None:
+    network = msgspec.structs.replace(WIDE, learning_rate=2e-4)
+    whole = bench.train(network).outcome
+    raced = bench.train(network, rungs=(Rung(1, 1.0), Rung(2, 1.0))).outcome
+    assert msgspec.structs.replace(raced, rung_errors=()) == whole
+    first, second = raced.rung_errors
+    assert second == bench.train(network, stop_epoch=2).outcome.error > 0
+    pruned = bench.train(network, rungs=(Rung(1, first), Rung(2, second - 1e-3))).outcome
+    assert (pruned.status, pruned.error, pruned.last_error) == ("pruned", None, second)
+    assert pruned.losses == whole.losses[:2]

@@ -10,6 +10,8 @@ import click
 from evo_shared.errors import EvofarmError, InputError
 from evo_shared.version import VERSION
 from evofarm.commands import (
+    bench,
+    dnm,
     doctor,
     export,
     finalize,
@@ -21,6 +23,7 @@ from evofarm.commands import (
     status,
     train,
     trials,
+    tune,
     worker_start,
     workers,
 )
@@ -54,6 +57,7 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _COMMANDS = (
     *(start.start, resume.resume, status.status, trials.trials, train.train, finalize.finalize),
     *(predict.predict, export.export, report.report, workers.workers, doctor.doctor, init.init),
+    *(bench.bench, tune.tune, dnm.dnm),
 )
 
 
@@ -62,7 +66,7 @@ _COMMANDS = (
 def coordinator() -> None:
     """Evolve a CNN for labelled images, on this machine or on a farm of workers.
 
-    Try: evo-coord start --dataset mnist-sample --population 10 --time 90s
+    Try: evo-coord start --dataset mnist-sample --preset fast --time 90s
     """
 
 

@@ -30,12 +30,13 @@ def flags(*names: str, **other_help: str) -> Callable[[F], F]:
         for name in reversed([*other_help, *names]):
             about, default = descriptions()[name], getattr(Options(), name)
             flag = name.replace("_", "-")
+            metavar = (about.extra or {})["metavar"]
             shown = "" if default is None or default is True else f"  [default: {default}]"
             command = click.option(
-                f"--{flag}/--no-{flag}" if default is True else f"--{flag}",
+                f"--{flag}" if metavar else f"--{flag}/--no-{flag}",
                 default=None,
                 envvar=f"EVO_{name.upper()}",
-                metavar=(about.extra or {})["metavar"],
+                metavar=metavar,
                 help=other_help.get(name, f"{about.description}{shown}"),
             )(command)
         return command

@@ -1,6 +1,5 @@
 """Results on stdout, as a table, CSV or JSON."""
 
-import csv
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
     from evofarm.api import Run
 
 Row = Mapping[str, object]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def print_json(value: object) -> None:
@@ -22,9 +20,9 @@ def print_json(value: object) -> None:
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_as_text(row[column]) for column in columns] for row in rows)
+    from evo_coordinator.report.tables import write_csv
+
+    write_csv(sys.stdout, columns, ([row[column] for column in columns] for row in rows))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -39,8 +37,3 @@ def print_ending(run: "Run") -> None:
     report = run.path / "report.html"
     where = [escaped(f"Report:       {report}")] if report.exists() else []
     click.echo("\n".join([*describe(status), *where, *next_steps(status)]))
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

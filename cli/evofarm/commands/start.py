@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from evofarm.api import Run
 from evofarm.commands.flags import config_argument, flags, given
@@ -10,21 +11,29 @@ from evofarm.options import FARM, METRICS, Options, make_options
 
 @click.command()
 @config_argument
-@flags(*(name for name in Options.__struct_fields__ if name != "parameters"))
+@flags(*(name for name in Options.__struct_fields__ if name not in ("parameters", "genes")))
 @click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="One of the algorithm's.")
+@click.option(
+    "--gene", multiple=True, metavar="NAME=VALUE,...", help="Keep a gene to these values."
+)
 @click.option("--or-resume", is_flag=True, help="If --out holds a run, resume that one instead.")
 def start(
-    config: Path | None, parameter: tuple[str, ...], or_resume: bool, **values: object
+    config: Path | None,
+    parameter: tuple[str, ...],
+    gene: tuple[str, ...],
+    or_resume: bool,
+    **values: object,
 ) -> None:
     """Search for a network, and end with a trained model and a report.
 
-    Without options this is the published protocol on MNIST. Options win over EVO_* variables,
-    and those over the TOML file CONFIG, which `evo-coord init` writes.
+    Without options this is the published protocol on MNIST; --preset fast gives a better model
+    in minutes. Options win over EVO_* variables, and those over the TOML file CONFIG, which
+    `evo-coord init` writes.
     """
     options = make_options(given(values), config)
-    if parameter:
-        parameters = options.parameters | dict(pair.partition("=")[::2] for pair in parameter)
-        options = make_options(given(values) | {"parameters": parameters}, config)
+    genes = {name: text.split(",") for name, text in _pairs(gene).items()}
+    parameters = options.parameters | _pairs(parameter)
+    options = replace(options, parameters=parameters, genes=options.gene_choices | genes)
     from evo_coordinator.folder import RunFolder
     from evofarm import coordinating
 
@@ -35,3 +44,7 @@ def start(
     else:
         run = Run(coordinating.start(options).path)
     print_ending(run)
+
+
+def _pairs(texts: tuple[str, ...]) -> dict[str, str]:
+    return dict(text.partition("=")[::2] for text in texts)

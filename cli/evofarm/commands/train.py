@@ -11,13 +11,15 @@ from evofarm.options import DATA, FARM, make_options
 
 @click.command()
 @click.argument("architectures", type=click.Path(path_type=Path, exists=True, dir_okay=False))
-@flags(*DATA, "epochs", "fraction", "seed", *FARM)
+@flags(
+    *DATA, "epochs", "fraction", "seed", *FARM, preset="fast or paper, for its epochs and fraction."
+)
 @click.option("--test", is_flag=True, help="Also give the test error.")
 @json_flag
 def train(architectures: Path, test: bool, as_json: bool, **values: object) -> None:
     """Train the networks of a file, and print a line for each, in order.
 
-    Each line of ARCHITECTURES is a network's JSON, its 69-bit Gray string, or a line of
+    Each line of ARCHITECTURES is a network's JSON, its Gray string, or a line of
     `evo-coord trials --format jsonl`.
     """
     options = make_options(given(values))

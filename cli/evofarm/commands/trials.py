@@ -51,10 +51,11 @@ def _shown(row: dict[str, Any], column: str) -> object:
 
 def _rows(path: Path, final: bool) -> Iterator[dict[str, Any]]:
     from evo_coordinator.folder import RunFolder
-    from evo_coordinator.search.space import to_gray
+    from evo_coordinator.search.spaces import SPACES
 
     with RunFolder(path).open() as run:
         found, faults = run.ledger.trials("final" if final else "search"), defaultdict(list)
+        space = SPACES[run.settings.preset]
         for fault in run.ledger.faults():
             faults[fault.job].append(
                 {"kind": fault.kind, "worker": fault.worker, "detail": fault.detail}
@@ -64,7 +65,7 @@ def _rows(path: Path, final: bool) -> Iterator[dict[str, Any]]:
         of_stage = {"repeat": trial.number, "test_error": outcome.test_error} if final else {}
         yield {
             "architecture": trial.architecture,
-            "error": outcome.error,
+            "error": outcome.last_error,
             "status": outcome.status,
             "epochs": trial.epochs,
             "generation": trial.generation,
@@ -72,7 +73,7 @@ def _rows(path: Path, final: bool) -> Iterator[dict[str, Any]]:
             "seconds": round(outcome.seconds, 3),
             "elapsed": trial.elapsed,
             "worker": trial.worker,
-            "genome": to_gray(trial.architecture),
+            "genome": space.to_gray(trial.architecture),
             "job": trial.job,
             "device": outcome.device,
             "precision": outcome.precision,

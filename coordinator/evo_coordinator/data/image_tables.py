@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data.loaded import Rows
 from evo_coordinator.data.names import natural_order, split_named, tidy, words
-from evo_coordinator.data.tables import Row, Table, read_table
+from evo_coordinator.data.tables import NO_VALUE, Row, Table, read_table
 from evo_shared.errors import InputError
 from evo_shared.image_files import is_image_name, some
 
@@ -27,8 +27,6 @@ _HEADINGS = {  # of several that a table has, the earliest here counts
     "path": ("path", "filepath", "imagepath", "file", "filename", "image", "img"),
 }
 _ROW_NUMBERS = ("", "id", "index", "unnamed0")
-_NO_VALUE = {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL"}
-_NO_VALUE |= {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 _FEWEST_PIXELS = 9
 
 Columns = dict[str, int]  # by role
@@ -82,7 +80,7 @@ def _body(table: Table, header: list[str] | None) -> Iterator[Row]:
 
 def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
     """Add the row's label, split and group to `rows`."""
-    if (label := row.cells[columns["label"]]) in _NO_VALUE:
+    if (label := row.cells[columns["label"]]) in NO_VALUE:
         raise table.error(row.line, f"has no label{f', only {label!r}' if label else ''}")
     named = row.cells[columns["split"]] if "split" in columns else "train"
     if not (split := "train" if named == "train" else split_named(named)):
@@ -91,7 +89,7 @@ def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
     rows.splits.append(split)
     if rows.groups is not None:
         group = row.cells[columns["group"]]
-        rows.groups.append("" if group in _NO_VALUE else tidy(group).casefold())
+        rows.groups.append("" if group in NO_VALUE else tidy(group).casefold())
 
 
 def _manifest(

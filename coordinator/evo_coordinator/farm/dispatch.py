@@ -2,6 +2,7 @@
 
 import heapq
 import logging
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
@@ -88,7 +89,9 @@ class Dispatcher:
         """Costliest first, so that no long job starts last; cheapest first if not all will fit."""
         costs = {job_id: self.pace.seconds(job) for job_id, job in self.unfinished.items()}
         all_fit = seconds is None or makespan(costs.values(), self.farm.state.slots) <= seconds
-        return sorted(costs, key=costs.__getitem__, reverse=all_fit)
+        # Within a factor of two the caller's order stands, which puts the most promising first.
+        most = max(costs.values(), default=1.0)
+        return sorted(costs, key=lambda job: int(math.log2(costs[job] / most)), reverse=all_fit)
 
     def _judge(self, delivery: Delivery) -> Finished | Retry | None:
         job_id, worker, attempt = delivery

@@ -3,18 +3,13 @@
 import heapq
 from collections.abc import Iterable
 
-from evo_shared.cost import network_cost
+from evo_coordinator.work import image_seconds
 from evo_shared.job import Job
-
-# Rough figures for one CPU core, which skips much of the nominal work.
-# Finished jobs scale them to the farm at hand.
-_STEP_SECONDS = 3e-4
-_SECONDS_PER_PARAMETER = 1e-10
-_SECONDS_PER_ACTIVATION = 2e-10
-_FLOPS_PER_SECOND = 1e12
 
 
 class Pace:
+    """Finished jobs scale the reference core's figures to the farm at hand."""
+
     def __init__(self, training_images: int) -> None:
         self._training_images = training_images
         self._guessed = self._measured = 1.0
@@ -27,11 +22,8 @@ class Pace:
         self._measured += seconds
 
     def _guess(self, job: Job) -> float:
-        cost = network_cost(job.architecture, job.shape)
-        step = _STEP_SECONDS + cost.parameters * _SECONDS_PER_PARAMETER
-        image = 3 * cost.flops / _FLOPS_PER_SECOND + cost.activations * _SECONDS_PER_ACTIVATION
         images = self._training_images * job.fraction * job.stop_epoch
-        return images * (image + step / job.architecture.batch_size)
+        return images * image_seconds(job.architecture, job.shape)
 
 
 def makespan(durations: Iterable[float], slots: int) -> float:

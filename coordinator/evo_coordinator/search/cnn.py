@@ -6,10 +6,12 @@ from contextlib import closing
 import numpy as np
 
 from evo_coordinator.algorithms import make_algorithm
-from evo_coordinator.algorithms.base import Losses, Points, Problem
-from evo_coordinator.search import space
+from evo_coordinator.algorithms.base import Losses, Points
+from evo_coordinator.search.candidates import Candidates
 from evo_coordinator.search.loop import Stop, optimize
+from evo_coordinator.search.race import Race
 from evo_coordinator.search.session import Session
+from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 from evo_shared.job import TRAINER_VERSION, Job, digest
 
@@ -23,11 +25,11 @@ def search(session: Session) -> None:
     if settings.trainer != TRAINER_VERSION:
         raise _cannot_continue(session, f"its trials are from trainer version {settings.trainer}")
     algorithm = make_algorithm(settings.algorithm, settings.parameters)
-    lower, upper = np.zeros(len(space.LEVELS)), space.LEVELS.astype(np.float64)
-    problem = Problem(lower, upper, settings.population, settings.schedule)
+    candidates = Candidates(session)
+    objective = _Objective(session, candidates)
     stop = Stop(course.generations, course.patience, settings.evaluations)
     try:
-        best = optimize(algorithm, problem, _Objective(session), stop, settings.recipe.seed)
+        best = optimize(algorithm, candidates.problem, objective, stop, settings.recipe.seed)
         course.stopped_by = best.reason
     except _TimeIsUp:
         course.stopped_by = "time"
@@ -35,31 +37,42 @@ def search(session: Session) -> None:
 
 
 class _Objective:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._errors = session.run.ledger.search_errors()
+    def __init__(self, session: Session, candidates: Candidates) -> None:
+        self._session, self._decode = session, candidates.decode
+        recipe = session.run.settings.recipe
+        self._race = Race(recipe.rungs, recipe.data.size("validation"))
+        self._outcomes = session.run.ledger.search_outcomes()
+        self._job_ids: dict[
+            Architecture, str
+        ] = {}  # a network runs one race, against its first bars
         self._digests = session.run.ledger.batch_digests()
         self._batches = self._candidates = 0
         self._first_trained: tuple[int, float] | None = None  # a generation and when it began
 
     def __call__(self, points: Points, generation: int) -> Losses:
         session, course = self._session, self._session.course
-        jobs = [session.run.settings.recipe.job(network) for network in space.decode(points)]
-        ids = [job.id for job in jobs]
+        networks, rungs = self._decode(points, generation), self._race.rungs()
+        entered: list[str] = []
+        missing: dict[Job, int] = {}
+        for number, network in enumerate(networks, self._candidates):
+            if network not in self._job_ids:
+                job = session.run.settings.recipe.job(network, rungs)
+                self._job_ids[network] = job_id = job.id
+                entered.append(job_id)
+                if job_id not in self._outcomes:
+                    missing[job] = number
+        ids = [self._job_ids[network] for network in networks]
         is_new = self._check_batch(digest(ids))
         course.generation = max(course.generation, generation)
-        missing: dict[Job, int] = {}
-        for number, (job_id, job) in enumerate(zip(ids, jobs, strict=True), self._candidates):
-            if job_id not in self._errors:
-                missing.setdefault(job, number)
-        self._candidates += len(jobs)
+        self._candidates += len(ids)
         course.candidates = max(course.candidates, self._candidates)
         if is_new:
-            session.repeats_saved += len(jobs) - len(missing)
+            session.repeats_saved += len(ids) - len(missing)
         if missing:
             self._time_generation(generation)
             self._train(missing)
-        return np.array([self._errors[job_id] for job_id in ids], dtype=np.float64)  # None is NaN
+        self._race.learn(self._outcomes[job_id] for job_id in entered)
+        return np.array([self._race.loss(self._outcomes[job_id]) for job_id in ids])
 
     def _check_batch(self, batch_digest: str) -> bool:
         number = self._batches
@@ -81,7 +94,7 @@ class _Objective:
                 left -= len(trials)
                 session.trials += len(trials)
                 for trial in trials:
-                    error = self._errors[trial.job] = trial.outcome.error
+                    self._outcomes[trial.job], error = trial.outcome, trial.outcome.error
                     if error is not None and (
                         session.best_error is None or error < session.best_error
                     ):

@@ -1,107 +1,121 @@
-"""The published search space (Eq. 15-26): real genes, floored to levels."""
+"""A search space: named genes with their values, and the network that a choice of values means.
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple, get_args
+An algorithm sees real genes, each from 0 to its number of values, which are floored to a level.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import chain, islice, zip_longest
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evo_shared.architecture import (
-    Activation,
-    Architecture,
-    ConvLayer,
-    HiddenLayer,
-    LayerKind,
-    OptimizerName,
-    Regularization,
-)
+from evo_shared.architecture import Architecture
+from evo_shared.checking import unknown
 from evo_shared.errors import InputError
 
+Values = dict[str, Any]  # by the gene's name
+Genes = dict[str, tuple[Any, ...]]
 
-class Gene(NamedTuple):
-    name: str
-    values: tuple[Any, ...]
+
+@dataclass(frozen=True)
+class Space:
+    genes: Genes
+    build: Callable[[Values], Architecture]
+    gene_values: Callable[[Architecture], Values]  # of the genes that the network uses
+    # To shrink a network, the genes of each phase take turns to step down through these values.
+    shrinking: Sequence[Mapping[str, Collection[Any]]] = ()
+
+    @property
+    def levels(self) -> NDArray[np.int64]:
+        return np.array([len(values) for values in self.genes.values()])
 
     @property
     def bits(self) -> int:
-        return (len(self.values) - 1).bit_length()
+        return sum(map(_bits, self.genes.values()))
+
+    def decode(
+        self, points: NDArray[np.float64], fits: Callable[[Architecture], bool] = lambda _: True
+    ) -> list[Architecture]:
+        """The network of each row of genes, shrunk until it fits or can get no smaller."""
+        networks = []
+        for levels in np.clip(points.astype(np.int64), 0, self.levels - 1).tolist():
+            chosen = {
+                k: values[n] for (k, values), n in zip(self.genes.items(), levels, strict=True)
+            }
+            network = self.build(chosen)
+            for name, value in self._steps_down(chosen):
+                if fits(network):
+                    break
+                chosen[name] = value
+                network = self.build(chosen)
+            networks.append(network)
+        return networks
+
+    def _steps_down(self, chosen: Values) -> Iterator[tuple[str, Any]]:
+        for phase in self.shrinking:
+            steps = []
+            for name, allowed in phase.items():
+                below = self.genes[name][: self.genes[name].index(chosen[name])]
+                steps.append([(name, value) for value in reversed(below) if value in allowed])
+            yield from filter(None, chain.from_iterable(zip_longest(*steps)))
+
+    def narrowed(self, kept: Mapping[str, Sequence[Any]]) -> "Space":
+        """`kept` has values, or their text, for a gene's name or a pattern such as stage*.pool."""
+        genes = dict(self.genes)
+        for pattern, given in kept.items():
+            names = [name for name in self.genes if fnmatchcase(name, pattern)]
+            if not names:
+                raise unknown("gene", pattern, self.genes)
+            for name in names:
+                known = {_text(value): value for value in self.genes[name]}
+                wanted = set(map(_text, given))
+                if wrong := ", ".join(sorted(wanted - known.keys())) if wanted else "nothing":
+                    raise InputError(f"gene {name} can be {', '.join(known)}; not {wrong}")
+                genes[name] = tuple(value for text, value in known.items() if text in wanted)
+        return replace(self, genes=genes)
+
+    def nearest(self, chosen: Values, whole: "Space") -> NDArray[np.float64]:
+        """The point that is nearest to values of the whole space, of which this is a part."""
+        point = []
+        for name, values in self.genes.items():
+            level = whole.genes[name].index
+            distances = [abs(level(value) - level(chosen[name])) for value in values]
+            point.append(distances.index(min(distances)) + 0.5)
+        return np.array(point)
+
+    def to_gray(self, architecture: Architecture) -> str:
+        """The Gray string of a network of this space. Genes of unused layers print as zeros."""
+        used, codes = self.gene_values(architecture), []
+        for name, values in self.genes.items():
+            level = values.index(used.get(name, values[0]))
+            codes.append(f"{level ^ (level >> 1):0{_bits(values)}b}")
+        return "".join(codes)
+
+    def from_gray(self, genome: str) -> Architecture:
+        """A spare code means the gene's last value."""
+        bits, levels = map(int, genome), []
+        for values in self.genes.values():
+            level = 0
+            for bit in islice(bits, _bits(values)):
+                level = (level << 1) | (bit ^ (level & 1))
+            levels.append(level)
+        return self.decode(np.array([levels], dtype=np.float64))[0]
 
 
-MAX_CONV, MAX_FC = 4, 2
-# In the order of the fields of ConvLayer and HiddenLayer.
-_CONV = {
-    "filters": tuple(2 ** (q + 1) for q in range(8)),
-    "kernel": tuple(range(2, 10)),
-    "activation": get_args(Activation),
-    "pool": tuple(range(2, 10)),
-}
-_FC = {
-    "kind": get_args(LayerKind),
-    "units": tuple(2 ** (q + 3) for q in range(8)),
-    "activation": get_args(Activation),
-    "regularization": get_args(Regularization),
-    "dropout": (0.0, 0.5),
-}
+def for_layers(prefix: str, most: int, genes: Mapping[str, tuple[Any, ...]]) -> Genes:
+    """The same genes for each layer, named like conv2.kernel."""
+    return {f"{prefix}{n}.{k}": values for n in range(1, most + 1) for k, values in genes.items()}
 
 
-def _layer_genes(prefix: str, most: int, fields: dict[str, tuple[Any, ...]]) -> Iterator[Gene]:
-    yield Gene(f"{prefix}.layers", tuple(range(1, most + 1)))
-    for layer in range(1, most + 1):
-        yield from (Gene(f"{prefix}{layer}.{name}", values) for name, values in fields.items())
+def _bits(values: Sequence[Any]) -> int:
+    return (len(values) - 1).bit_length()
 
 
-GENES = (
-    *_layer_genes("conv", MAX_CONV, _CONV),
-    *_layer_genes("fc", MAX_FC, _FC),
-    Gene("batch_size", (25, 50, 100, 200)),
-    Gene("optimizer", get_args(OptimizerName)),
-    Gene("learning_rate", (1e-5, 5e-5, 1e-4, 5e-4, 1e-3, 5e-3, 1e-2, 5e-2)),
-)
-LEVELS = np.array([len(gene.values) for gene in GENES])
-BITS = sum(gene.bits for gene in GENES)
-
-
-def decode(points: NDArray[np.float64]) -> list[Architecture]:
-    """The network of each row of genes, where gene j lies in [0, LEVELS[j]]."""
-    levels = np.clip(points.astype(np.int64), 0, LEVELS - 1)
-    return [_build(row) for row in levels.tolist()]
-
-
-def _build(levels: Sequence[int]) -> Architecture:
-    values = iter([gene.values[level] for gene, level in zip(GENES, levels, strict=True)])
-    depth = next(values)
-    conv = [ConvLayer(*islice(values, len(_CONV))) for _ in range(MAX_CONV)][:depth]
-    depth = next(values)
-    fc = [HiddenLayer(*islice(values, len(_FC))) for _ in range(MAX_FC)][:depth]
-    return Architecture(tuple(conv), tuple(fc), *values)
-
-
-def gene_values(architecture: Architecture) -> dict[str, Any]:
-    """The value of each gene that the network uses, by the gene's name."""
-    values: dict[str, Any] = {}
-    for prefix, layers, fields in ("conv", architecture.conv, _CONV), ("fc", architecture.fc, _FC):
-        values[f"{prefix}.layers"] = len(layers)
-        for number, layer in enumerate(layers, 1):
-            values |= {f"{prefix}{number}.{name}": getattr(layer, name) for name in fields}
-    return values | {gene.name: getattr(architecture, gene.name) for gene in GENES[-3:]}
-
-
-def to_gray(architecture: Architecture) -> str:
-    """The Gray string of a network of this space. Genes of unused layers print as zeros."""
-    values = gene_values(architecture)
-    levels = (gene.values.index(values.get(gene.name, gene.values[0])) for gene in GENES)
-    return "".join(f"{n ^ (n >> 1):0{gene.bits}b}" for gene, n in zip(GENES, levels, strict=True))
-
-
-def from_gray(genome: str) -> Architecture:
-    """The network of a Gray string. The spare fourth code of a layer's kind means dense."""
-    if len(genome) != BITS or set(genome) - {"0", "1"}:
-        raise InputError(f"a genome is {BITS} zeros and ones, not {genome[:80]!r}")
-    bits, levels = map(int, genome), []
-    for gene in GENES:
-        level = 0
-        for bit in islice(bits, gene.bits):
-            level = (level << 1) | (bit ^ (level & 1))
-        levels.append(level)
-    return decode(np.array([levels], dtype=np.float64))[0]
+def _text(value: object) -> str:
+    with suppress(ValueError):
+        return f"{float(str(value)):.12g}"
+    return str(value).strip().lower()

@@ -7,24 +7,46 @@ alike, so taps that see padding are skipped, as are the outputs that the pool dr
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
-from evo_worker.fast.conv_layout import NO_WINNER
-from evo_worker.fast.jit import Floats, kernel
+from evo_worker.fast.conv_layout import NO_WINNER, Layout
+from evo_worker.fast.jit import Floats, empty, kernel
 from evo_worker.fast.matmul import Packed
 from evo_worker.fast.simd import LANES
 
 
-def tile_shape(strips: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+def rounded(array: Floats, bfloat16: bool) -> NDArray[Any]:
+    """An array as the kernels take their operands."""
+    return torch.from_numpy(array).bfloat16().view(torch.int16).numpy() if bfloat16 else array
+
+
+def convolve(
+    x: NDArray[Any], layout: Layout, weights: Packed, bias: Floats, floor: np.float32
+) -> tuple[Floats, NDArray[np.int16]]:
+    """The pooled map of a rounded input, and its winners, whose filters fill whole vectors."""
+    down, across, channels, filters = layout
+    rows = x.reshape(*x.shape[:2], -1)
+    if x.dtype == np.int16 and channels % 2:
+        rows, inside = np.zeros((*rows.shape[:2], rows.shape[2] + 2), rows.dtype), rows
+        rows[..., 1:-1] = inside
+    shape = len(x), down.cells, across.cells, len(bias)
+    y, winners = empty(*shape), empty(*shape, dtype=np.int16)
+    sizes = tuple(down), tuple(across), *_tile_shape(len(weights))
+    _convolve_and_pool(rows, channels, weights, layout.kernel_row, bias, floor, *sizes, y, winners)
+    return np.ascontiguousarray(y[..., :filters]), winners
+
+
+def _tile_shape(strips: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Rows and columns that fill the registers. Every published batch size is a multiple of 5."""
     most = 4 if LANES == 16 else 2
-    columns = most if strips >= most else min(strips, 2)
+    columns = most if strips % most == 0 else min(strips, 2)
     return (0,) * (5 if columns == most else 10), (0,) * columns
 
 
 @kernel
-def convolve_and_pool(
+def _convolve_and_pool(
     x: NDArray[Any],
     channels: int,
     weights: Packed,

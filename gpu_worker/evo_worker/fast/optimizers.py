@@ -100,6 +100,7 @@ RULES: dict[OptimizerName, tuple[Callable[..., None], int]] = {
     "adam": (_adam, 2),
     "adadelta": (_adadelta, 2),
     "rmsprop": (_rmsprop, 1),
+    "adamw": (_adam, 2),
 }
 
 
@@ -107,6 +108,7 @@ RULES: dict[OptimizerName, tuple[Callable[..., None], int]] = {
 class Optimizer:
     name: OptimizerName
     learning_rate: float
+    weight_decay: float = 0.0
     step: int = 0
 
 
@@ -123,6 +125,8 @@ class Parameter:
     def update(self, gradient: Floats, start: int = 0) -> None:
         """Step the values from `start` on, as many as the gradient has."""
         part = slice(start, start + gradient.size)
+        if self._optimizer.weight_decay:
+            self._flat[part] *= 1 - self._optimizer.learning_rate * self._optimizer.weight_decay
         self._rule(
             self._flat[part],
             gradient.ravel(),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.records import Trial
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.search.space import GENES, gene_values
+from evo_coordinator.search.space import Space
 from evo_coordinator.words import number
 
 FEWEST_TRIALS = 10  # that use a gene
@@ -35,15 +35,15 @@ class _Fit(NamedTuple):
     trials: int
 
 
-def gene_effects(trials: Sequence[Trial]) -> list[Effect]:
+def gene_effects(trials: Sequence[Trial], space: Space) -> list[Effect]:
     """The strongest first."""
-    fits = _fits(trials)
+    fits = _fits(trials, space)
     if not fits:
         return []
     shares = np.array([fit.shares for fit in fits.values()])
     excess = shares - shares.mean(axis=1, keepdims=True)
     surprise = excess / (shares.std(axis=1, keepdims=True) + 1e-9)
-    # Among 31 genes one is often lucky, so each has to beat the luckiest gene of a shuffle.
+    # Among so many genes one is often lucky, so each has to beat the luckiest gene of a shuffle.
     luck = np.quantile(surprise[:, 1:].max(axis=0), 1 - FALSE_ALARMS) + 1e-3
     effects = [
         Effect(gene, max(0.0, float(excess[n, 0])), bool(surprise[n, 0] > luck), *fit[1:])
@@ -52,18 +52,18 @@ def gene_effects(trials: Sequence[Trial]) -> list[Effect]:
     return sorted(effects, key=lambda effect: (not effect.beyond_chance, -effect.share))
 
 
-def _fits(trials: Sequence[Trial]) -> dict[str, _Fit]:
+def _fits(trials: Sequence[Trial], space: Space) -> dict[str, _Fit]:
     errors = np.array([np.inf if t.outcome.error is None else t.outcome.error for t in trials])
     _, tie, tied = np.unique(errors, return_inverse=True, return_counts=True)
     ranks = (tied.cumsum() - (tied - 1) / 2)[tie]
     generations = np.array([trial.generation or 0 for trial in trials])
-    networks = [gene_values(trial.architecture) for trial in trials]
+    networks = [space.gene_values(trial.architecture) for trial in trials]
     random, fits = np.random.default_rng(0), {}
-    for gene in GENES:
-        users = [n for n, network in enumerate(networks) if gene.name in network]
-        values = [str(networks[n][gene.name]) for n in users]
+    for gene in space.genes:
+        users = [n for n, network in enumerate(networks) if gene in network]
+        values = [str(networks[n][gene]) for n in users]
         if len(users) >= FEWEST_TRIALS and len(set(values)) > 1:
-            fits[gene.name] = _fit(values, ranks[users], generations[users], random)
+            fits[gene] = _fit(values, ranks[users], generations[users], random)
     return fits
 
 

@@ -34,10 +34,14 @@ def stages(architecture: Architecture, shape: Shape) -> list[Stage]:
     for depth, conv in enumerate(architecture.conv, 1):
         down, across = min(conv.pool, height), min(conv.pool, width)
         height, width = height // down, width // across
-        details = [conv.activation] + [f"pool {down}\xd7{across}"] * (down * across > 1)
+        details = ["norm"] * conv.norm + [conv.activation] + ["residual"] * conv.residual
+        details += [f"pool {down}\xd7{across}"] * (down * across > 1)
         parameters = added(replace(architecture, conv=architecture.conv[:depth], fc=()))
         title = f"Conv {conv.kernel}\xd7{conv.kernel}"
         found.append(Stage("maps", title, details, (height, width, conv.filters), parameters))
+    if architecture.global_pool:
+        height = 1
+        found.append(Stage("units", "Global pool", ["mean"], (architecture.conv[-1].filters,), 0))
     for depth, layer in enumerate(architecture.fc, 1):
         details = [layer.activation]
         details += [layer.regularization] * (layer.regularization != "none")

@@ -12,7 +12,15 @@ _PLAIN_OPTIONS = frozenset(
     (
         *("--image-size", "--metric", "--preset", "--algorithm", "--parameter", "--population"),
         *("--generations", "--patience", "--evaluations", "--time", "--epochs", "--fraction"),
-        *("--seed", "--workers", "--device", "--slots"),
+        *(
+            "--seed",
+            "--workers",
+            "--device",
+            "--slots",
+            "--gene",
+            "--max-parameters",
+            "--max-flops",
+        ),
     )
 )
 
@@ -23,7 +31,7 @@ def settings_to_share(settings: Settings) -> Settings:
     words = [next(given), next(given)]  # the program and its command
     for option in given:
         words.append(option)
-        if not option.startswith("--no-"):
+        if not option.startswith("--no-") and option != "--racing":
             value = next(given)
             words.append(value if option in plain else option[2:].replace("-", "_").upper())
     source = settings.source if settings.public else "a private dataset"

@@ -17,6 +17,7 @@ from evo_coordinator.report.charts import (
     xy_chart,
 )
 from evo_coordinator.report.tables import Column, Table
+from evo_coordinator.status import SizedTrial
 from evo_coordinator.words import number, percent, time_unit
 from evo_shared.architecture import Shape
 from evo_shared.cost import network_cost
@@ -67,7 +68,7 @@ def size_chart(ranked: Sequence[Scored], error: Axis) -> Markup:
 
 
 def trials_table(trials: Sequence[Trial], ranked: Sequence[Scored], shape: Shape) -> Table:
-    """The best first, and the failures last."""
+    """The best first, then the pruned and the failures."""
     sized = [(one.trial, one.parameters) for one in ranked]
     failed = [trial for trial in trials if trial.outcome.error is None]
     sized += [(trial, network_cost(trial.architecture, shape).parameters) for trial in failed]
@@ -90,6 +91,17 @@ def trials_table(trials: Sequence[Trial], ranked: Sequence[Scored], shape: Shape
         for t, parameters in sized
     ]
     return Table("trials", columns, rows)
+
+
+def front_table(front: Sequence[SizedTrial]) -> Table:
+    columns = [
+        Column("Parameters", number),
+        Column("FLOPs", number),
+        Column("Error", percent),
+        Column("Network", wide=True),
+    ]
+    rows = [(t.parameters, t.flops, t.error, t.architecture.describe()) for t in reversed(front)]
+    return Table("front", columns, rows, shown=5)
 
 
 def failures_table(trials: Sequence[Trial]) -> Table:

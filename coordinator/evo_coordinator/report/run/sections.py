@@ -8,6 +8,8 @@ from evo_coordinator.records import Finals, Trial
 from evo_coordinator.report.charts import Axis, percent_tick
 from evo_coordinator.report.run import curves, finalists, genes, mistakes, network, privacy, search
 from evo_coordinator.search.scores import test_answers
+from evo_coordinator.search.space import Space
+from evo_coordinator.search.spaces import SPACES
 from evo_coordinator.status import read_status
 from evo_shared.cost import network_cost
 
@@ -42,8 +44,9 @@ def sections(run: OpenRun, with_images: bool) -> Values:
             "stages": network.stages(drawn.architecture, shape),
             "cost": network_cost(drawn.architecture, shape),
         },
-        "search": _search(trials, ranked, validation) if ranked else None,
+        "search": _search(trials, ranked, validation, SPACES[settings.preset]) if ranked else None,
         "trials": search.trials_table(trials, ranked, shape),
+        "front": search.front_table(status.front),
         "failures": search.failures_table([*trials, *final_trials]),
         "finals": None,
     }
@@ -60,8 +63,10 @@ def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
-def _search(trials: Sequence[Trial], ranked: Sequence[search.Scored], error: Axis) -> Values:
-    effects = genes.gene_effects(trials)
+def _search(
+    trials: Sequence[Trial], ranked: Sequence[search.Scored], error: Axis, space: Space
+) -> Values:
+    effects = genes.gene_effects(trials, space)
     return {
         "by_time": search.time_chart(ranked, error),
         "by_generation": search.generation_chart(ranked, error),

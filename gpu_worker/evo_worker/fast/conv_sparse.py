@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_worker.fast import simd
+from evo_worker.fast.conv_forward import rounded
 from evo_worker.fast.conv_layout import CHUNK, NO_WINNER, Layout
 from evo_worker.fast.jit import Floats, empty, kernel, zeros
 from evo_worker.fast.simd import LANES
@@ -41,6 +42,7 @@ class SparseGradients:
 
     def __init__(self, layout: Layout, bfloat16: bool) -> None:
         down, across, channels, filters = layout
+        self._bfloat16 = bfloat16
         cells = down.cells * across.cells
         inputs = down.size * across.size * min(channels, CHUNK * LANES)
         fitting = min(_BLOCK_INPUTS // inputs, _BLOCK_OUTPUTS // (cells * filters), _BLOCK_IMAGES)
@@ -66,7 +68,14 @@ class SparseGradients:
         self._is_live = zeros(1, layout.filter_size)
         layout.live(self._is_live)[:] = 1
 
-    def of_weights(
+    def of(
+        self, x: NDArray[Any], weights: Floats, dy: Floats, winners: NDArray[np.int16], inner: bool
+    ) -> tuple[Floats, Floats, Floats]:
+        """The gradients of the weights, the bias and, for an inner layer, the input."""
+        dx = self._of_input(rounded(weights, self._bfloat16), dy, winners) if inner else empty(0)
+        return *self._of_weights(x, dy, winners), dx
+
+    def _of_weights(
         self, x: NDArray[Any], dy: Floats, winners: NDArray[np.int16]
     ) -> tuple[Floats, Floats]:
         dweights = zeros(len(self._filters), self._is_live.size)
@@ -79,7 +88,7 @@ class SparseGradients:
         dweights *= self._is_live  # the padding has summed whatever lay beside the patches
         return dweights, dbias
 
-    def of_input(self, weights: NDArray[Any], dy: Floats, winners: NDArray[np.int16]) -> Floats:
+    def _of_input(self, weights: NDArray[Any], dy: Floats, winners: NDArray[np.int16]) -> Floats:
         dx = empty(len(dy), *self._dinside.shape[1:])
         for images, gradients, places in self._blocks(dx, dy, winners):
             patches = self._patches[: len(gradients)]

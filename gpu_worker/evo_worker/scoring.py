@@ -1,0 +1,50 @@
+"""A network's error on a split."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from evo_shared.cost import network_cost
+from evo_shared.job import Job, Metric
+from evo_worker.resident import ResidentDataset, ResidentSplit
+
+SCORING_IMAGES = {"cpu": 200, "cuda": 2000}
+SCORING_ACTIVATIONS = 1 << 25
+
+
+class Diverged(Exception):
+    pass
+
+
+def class_weights(labels: Tensor, classes: int, metric: Metric) -> Tensor:
+    """What one image of each class counts for. Only the ratios matter."""
+    counts = torch.bincount(labels, minlength=classes).clamp(min=1)
+    return 1 / counts if metric == "balanced" else torch.ones(classes, device=labels.device)
+
+
+@torch.no_grad()
+def score(
+    logits_of: Callable[[Tensor], Tensor],
+    job: Job,
+    data: ResidentDataset,
+    split: ResidentSplit,
+    beat: Callable[[], None],
+) -> tuple[float, Tensor]:
+    """A split's error by the job's metric, and the class predicted for each image."""
+    fitting = SCORING_ACTIVATIONS // network_cost(job.architecture, job.shape).activations
+    size = max(1, min(fitting, SCORING_IMAGES[split.images.device.type]))
+    predictions, finite = [], []
+    for start in range(0, len(split.labels), size):
+        logits = logits_of(data.normalise(split.images[start : start + size]))
+        predictions.append(logits.argmax(1))
+        finite.append(logits.isfinite().all())
+        beat()
+    if not torch.stack(finite).all():
+        raise Diverged("the logits stopped being finite")
+    predicted = torch.cat(predictions)
+    counts = torch.bincount(split.labels).double()
+    wrong = torch.bincount(split.labels[predicted != split.labels], minlength=len(counts))
+    if job.metric == "balanced":
+        return float((wrong / counts).nanmean()), predicted
+    return float(wrong.sum() / counts.sum()), predicted
