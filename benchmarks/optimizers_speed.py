@@ -31,7 +31,6 @@ RIVALS = {
     "pso": ["niapy basic.ParticleSwarmAlgorithm", "mealpy PSO.OriginalPSO"],
     "bbo": ["mealpy BBO.OriginalBBO", "mealpy BBO.DevBBO"],
     "ga": ["niapy basic.GeneticAlgorithm", "mealpy GA.BaseGA"],
-    "random": ["niapy other.RandomSearch"],
 }
 
 

@@ -104,7 +104,7 @@ def test_fireflies_move_at_once_as_they_would_one_by_one(beta):
     expected = points.copy()
     for i in range(7):
         variance = 0
-        for j in np.flatnonzero(losses < losses[i]):
+        for j in np.flatnonzero(losses < losses[i])[::-1]:
             pull = beta * np.exp(-0.3 * ((points[i] - points[j]) ** 2).sum())
             expected[i] += pull * (points[j] - expected[i])
             variance = variance * (1 - pull) ** 2 + 1

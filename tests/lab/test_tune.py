@@ -23,6 +23,10 @@ def test_the_best_setting_is_confirmed_and_read_by_start_and_bench(evo):
     options = make_options({}, Path("t/tuned.toml"))
     assert (options.algorithm, options.parameters) == ("firefly", best)
 
+    assert (
+        "won 0, tied 3 and lost 0" in Path("t/tuned.toml").read_text()
+    )  # three runs prove nothing
+
     with Path("t/runs.csv").open() as file:
         runs = [row for row in csv.DictReader(file) if row["problem"] == "sphere 2-D"]
     confirmed = [row["value"] for row in runs if row["method"].startswith("tuned")]

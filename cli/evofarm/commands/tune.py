@@ -29,7 +29,7 @@ PAPER_ITERATIONS = 1000
 @shared.number("--runs", 1, 10_000, 1, "Of each setting on each function.")
 @shared.number("--confirm", 1, 10_000, 10, "Fresh runs of the best setting and of the defaults.")
 @shared.listed("--function", "NAME,...", "As for bench.  [default: rosenbrock,sphere,spring]")
-@shared.dimensions("10")
+@shared.dimensions("2 for those, else 20")
 @shared.number(
     "--evaluations", 1, shared.MAX_EVALUATIONS, None, "Of each run. By default, 1,001 populations."
 )
@@ -64,8 +64,9 @@ def tune(
     budget = evaluations or (1 + PAPER_ITERATIONS) * rest["population"]
     more = {name: rest.pop(name) for name in ("shift", "rotate", "vectorized")}
     bounds, tasks = rest.pop("bounds"), {}
+    sizes = dimensions or [20 if function else 2]
     for name, box in (dict.fromkeys(function) or tuning.PAPER_BOUNDS).items():
-        tasks |= make_tasks([name], dimensions or [10], budget, bounds=bounds or box, **more)
+        tasks |= make_tasks([name], sizes, budget, bounds=bounds or box, **more)
     with study_folder(out, "tune") as folder:
         rest |= {"samplers": sampler or SAMPLERS, "confirmations": confirm}
         tuned = tuning.tune(folder, base, ranges, tasks, **rest)
@@ -74,7 +75,9 @@ def tune(
         results = {name: tuned.searched[name] | tuned.confirmed[name] for name in tasks}
         publish(folder, found, results)
         print_findings(found, form)
-    click.echo(escaped(f"The best setting is in {folder / 'tuned.toml'}"), err=True)
+    click.echo(
+        escaped(f"The best setting is in {folder / 'tuned.toml'}. {tuned.verdict}"), err=True
+    )
 
 
 def _range(text: str) -> tuple[str, tuple[float, float]]:

@@ -29,7 +29,7 @@ class Firefly(Record, frozen=True):
     box_units: bool = True  # distances and random steps are shares of the box, on any problem
 
     def fly(self, points: Points, losses: Losses, steps: Points) -> Points:
-        """Each of the sorted fireflies makes Eq. 1's move to every brighter one, brightest first.
+        """Each of the sorted fireflies makes Eq. 1's move to every brighter one, brightest last.
 
         Distances are those before anybody moves (Eq. 2). So the moves are linear and are made at
         once, and their random steps add up to one normal step: `steps` times their joint scale.
@@ -42,7 +42,7 @@ class Firefly(Record, frozen=True):
         pull = self.beta * np.exp(-self.gamma * squared_distances) * brighter
         # What the later moves leave of each move.
         left = np.ones_like(pull)
-        np.cumprod(1 - pull[:, :0:-1], axis=1, out=left[:, -2::-1])
+        np.cumprod(1 - pull[:, :-1], axis=1, out=left[:, 1:])
         shares = pull * left
         scale = np.sqrt(np.maximum(np.vecdot(left * brighter, left), 1))  # the brightest wanders
         attracted = shares @ centred - shares.sum(1, keepdims=True) * centred

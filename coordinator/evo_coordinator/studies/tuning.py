@@ -13,6 +13,7 @@ from scipy import stats
 from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.studies.experiment import VALUE, Experiment, Method, Task
 from evo_coordinator.studies.results import Results, Samples, samples_of
+from evo_coordinator.studies.statistics import duels, methods_of
 from evo_shared.errors import InputError
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -36,12 +37,23 @@ class Tuned:
     def best(self) -> Method:
         return self.search.methods[next(iter(self.mean_ranks))]
 
+    @property
+    def verdict(self) -> str:
+        """Tuning can lose to the defaults, and nobody should miss that."""
+        fresh = samples_of(self.confirmed, VALUE)
+        verdicts = [duel.verdict for duel in duels(fresh, methods_of(fresh)[0])[DEFAULTS].values()]
+        wins, ties, losses = map(verdicts.count, ("win", "tie", "loss"))
+        return (
+            f"Against the defaults, on fresh seeds, it won {wins}, tied {ties} and lost {losses}."
+        )
+
     def toml(self) -> str:
         """JSON's numbers, booleans and strings are TOML's too."""
         values = self.best.checked().parameters.items()
         return "\n".join(
             [
                 f"# By evo-coord tune, with a population of {self.search.population}.",
+                f"# {self.verdict}",
                 f"algorithm = {json.dumps(self.best.algorithm, ensure_ascii=False)}",
                 "\n[parameters]",
                 *(f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in values if v is not None),
