@@ -1,0 +1,116 @@
+"""The options and the output that the `dnm` commands share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+
+import click
+
+from evo_shared.architecture import Record
+from evo_shared.checking import checked
+from evofarm.commands.flags import F
+from evofarm.commands.output import print_table
+from evofarm.words import escaped
+
+if TYPE_CHECKING:
+    from evo_coordinator.dendritic.sheets import Sheet
+
+R = TypeVar("R", bound=Record)
+_TITLES = {"balanced_accuracy": "balanced", "auc": "AUC", "r2": "R2", "accuracy": "accuracy"}
+
+
+def tell(message: str) -> None:
+    click.echo(escaped(message), err=True)
+
+
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def record_options(record: type[Record]) -> Callable[[F], F]:
+    """An option for each described field. `record_of` checks their values."""
+    options = []
+    for name, hint in get_type_hints(record, include_extras=True).items():
+        if hasattr(hint, "__metadata__"):
+            default = getattr(record(), name)
+            shown = "" if default is None else f"  [default: {default}]"
+            options.append(
+                click.option(
+                    f"--{name.replace('_', '-')}",
+                    metavar={str: "NAME", float: "F"}.get(type(default), "N"),
+                    help=hint.__metadata__[-1].description + shown,
+                )
+            )
+    return stacked(*options)
+
+
+def record_of(record: type[R], values: Mapping[str, object]) -> R:
+    given = {name: values[name] for name in record.__struct_fields__ if values[name] is not None}
+    return checked(given, record, "option")
+
+
+table_options = stacked(
+    click.argument("table", type=click.Path(path_type=Path)),
+    click.option(
+        "--header/--no-header",
+        default=None,
+        help="Whether the first row holds headings. By default, told from the cells.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark. By default, told from the cells.",
+    ),
+)
+learning_options = stacked(
+    click.option(
+        "--target",
+        required=True,
+        metavar="COLUMN",
+        help="What to predict: a heading, a column's number from 1, or last.",
+    ),
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave it out. Repeatable."),
+    click.option("--keep", multiple=True, metavar="COLUMN", help="Use it, if it looks like ids."),
+    click.option(
+        "--parameter",
+        "parameters",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=lambda _, __, pairs: dict(pair.partition("=")[::2] for pair in pairs),
+        help="A parameter of the algorithm. Repeatable.",
+    ),
+)
+
+
+def sheet_of(options: Mapping[str, Any], *headings: str) -> "Sheet":
+    from evo_coordinator.dendritic.sheets import read_sheet
+
+    sheet = read_sheet(options["table"], headings, options["header"], options["decimal"])
+    for note in sheet.notes:
+        tell(note)
+    return sheet
+
+
+def print_scores(scores: Mapping[str, Mapping[str, float | None]]) -> None:
+    titles = [_TITLES.get(name, name.upper()) for name in next(iter(scores.values()))]
+    rows = ([name, *map(worded, found, found.values())] for name, found in scores.items())
+    print_table(["model", *titles], rows)
+
+
+def worded(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if name == "mape":
+        return f"{100 * value:.1f} %"
+    return (
+        f"{value:.3f}"
+        if name in _TITLES
+        else f"{value:.0f}"
+        if 1e3 <= abs(value) < 1e12
+        else f"{value:.4g}"
+    )

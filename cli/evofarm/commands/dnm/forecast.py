@@ -1,0 +1,51 @@
+from typing import Any
+
+import click
+
+from evo_coordinator.dendritic.settings import Settings, Window
+from evo_coordinator.words import counted
+from evofarm.commands.dnm import common
+from evofarm.commands.flags import json_flag
+from evofarm.commands.output import print_csv, print_json, print_table
+
+
+@click.command()
+@common.learning_options
+@common.record_options(Window)
+@json_flag
+@click.option("--csv", "as_csv", is_flag=True, help="Print each test row's forecasts.")
+@common.table_options
+@common.record_options(Settings)
+def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
+    """Forecast a column from earlier rows, and score that on an expanding window."""
+    window, settings = common.record_of(Window, options), common.record_of(Settings, options)
+    sheet = common.sheet_of(options, target)
+
+    from evo_coordinator.dendritic import forecasting
+
+    found = forecasting.forecast(
+        sheet, target, options["ignore"], options["keep"], window, settings, common.tell
+    )
+    pooled = found.scores(window.mape_above)
+    folds = {n: found.scores(window.mape_above, n) for n in sorted(set(found.folds.tolist()))}
+    counted_rows = int((abs(found.actual) > window.mape_above).sum())
+    if as_json:
+        sizes = {"test_rows": len(found.actual), "mape_rows": counted_rows}
+        print_json({**sizes, "pooled": pooled, "folds": folds, "next": found.next})
+    elif as_csv:
+        table = {"line": found.lines, "fold": found.folds, "actual": found.actual} | found.by_model
+        rows = zip(*(column.tolist() for column in table.values()), strict=True)
+        print_csv(list(table), (dict(zip(table, row, strict=True)) for row in rows))
+    else:
+        click.echo("RMSE of each fold:")
+        print_table(
+            ["fold", *pooled],
+            ([n, *(common.worded("", s["rmse"]) for s in by.values())] for n, by in folds.items()),
+        )
+        click.echo(
+            f"\nPooled over {counted(len(found.actual), 'row')}; "
+            f"MAPE over the {counted_rows:,} of a size above {window.mape_above:g}:"
+        )
+        common.print_scores(pooled)
+        click.echo(f"\n{counted(window.horizon, 'row')} after the last value:")
+        print_table(["model", "forecast"], ([m, f"{v:.6g}"] for m, v in found.next.items()))

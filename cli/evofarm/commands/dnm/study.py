@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import click
+
+from evo_coordinator.dendritic.settings import GRADIENT_DESCENT, Anatomy, Budget
+from evofarm.commands.dnm import common
+from evofarm.commands.experimenting import listed, number
+from evofarm.commands.studying import print_findings, study_folder, study_options
+
+_PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
+
+
+@click.command()
+@click.option(
+    "--data-dir",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where the six data files are. A task that lacks its file is not run.",
+)
+@listed("--tasks", "NAME,...", "Such as heart,cancer.  [default: all]")
+@listed("--algorithms", "NAME,...", f"The first meets the others.  [default: {','.join(_PAPER)}]")
+@number("--runs", 1, 100_000, 51, "Of each algorithm on each task.")
+@common.record_options(Budget)
+@common.record_options(Anatomy)
+@study_options
+def study(
+    data_dir: Path | None,
+    tasks: list[str],
+    algorithms: list[str],
+    runs: int,
+    out: Path | None,
+    workers: int | None,
+    form: str,
+    **options: object,
+) -> None:
+    """Repeat the DSNDE paper's comparison of training algorithms on its 14 tasks."""
+    anatomy, budget = common.record_of(Anatomy, options), common.record_of(Budget, options)
+
+    from evo_coordinator.studies import dendritic
+    from evo_coordinator.studies.dendritic_runs import Runner
+
+    runner = Runner(data_dir, anatomy, budget)
+    with study_folder(out, "dnm") as folder:
+        findings = dendritic.study(
+            folder, runner, tasks, algorithms or _PAPER, runs, workers, common.tell
+        )
+        print_findings(findings, form)

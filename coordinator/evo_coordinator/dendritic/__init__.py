@@ -1,0 +1,1 @@
+"""Dendritic neurons, for the paper's tasks and for users' tables. See docs/dendritic.md."""
