@@ -1,6 +1,6 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
-DEMO := --dataset mnist-sample --population 12 --time 90s
+DEMO := --dataset mnist-sample --preset fast --time 90s
 
 .PHONY: demo test farm lint
 

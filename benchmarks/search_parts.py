@@ -30,7 +30,7 @@ from evofarm.options import Options
 from evofarm.presets import settle_search
 
 BUDGET_SECONDS = 20
-ALLOWANCES = np.geomspace(1.8e-5, 4.5e-5, 6).tolist()  # fixed, so that no clock decides them
+ALLOWANCES = np.geomspace(1.7e-5, 4.5e-5, 6).tolist()  # fixed, so that no clock decides them
 SETTINGS = {"starts alone": {"algorithm": "random", "population": 4, "generations": 0}}
 for name in ("ga", "tpe", "random", "mbo", "mbo-abcfe"):
     SETTINGS[name] = {"algorithm": name}

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from evo_shared.architecture import Augmentation, Shape
 
+# Of the steps. The rest fit the network, and its norms, to images as they will really come.
+AUGMENTED_SHARE = 0.8
+
 
 def draw_warps(most: Augmentation, shape: Shape, count: int, generator: torch.Generator) -> Tensor:
     """A 2x3 matrix for each image, from where a pixel lands to where it is taken from."""

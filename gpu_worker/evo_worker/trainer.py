@@ -12,7 +12,7 @@ from torch import Tensor
 
 from evo_shared.job import Job, Outcome, Status, Trained
 from evo_worker import hardware
-from evo_worker.augment import draw_warps, warp
+from evo_worker.augment import AUGMENTED_SHARE, draw_warps, warp
 from evo_worker.eager import EagerLearner
 from evo_worker.fast import learner as fast
 from evo_worker.network import Network
@@ -153,10 +153,10 @@ def _train_epoch(
     total: Tensor | float = 0.0
     for step, batch in enumerate(batches, 1):
         inputs = data.normalise(images.index_select(0, batch))
-        if warps is not None:
+        done = (epoch - 1 + (step - 0.5) / len(batches)) / job.epochs
+        if warps is not None and done < AUGMENTED_SHARE:
             inputs = warp(inputs, warps.index_select(0, batch))
-        rate = schedule((epoch - 1 + (step - 0.5) / len(batches)) / job.epochs)
-        total += learner.step(inputs, labels.index_select(0, batch), rate) * batch.shape[0]
+        total += learner.step(inputs, labels.index_select(0, batch), schedule(done)) * len(batch)
         if (step % steps_per_check == 0 or step == len(batches)) and not math.isfinite(total):
             raise Diverged("the loss stopped being finite")
         beat()

@@ -89,7 +89,7 @@ def test_a_long_search_on_cpus_says_so_at_once(lab):
     lab.script.set(hold=["*"])
     search = lab.coord("start", "--dataset", "mnist-sample", "--generations", 100_000)
     search.says("days by a first estimate")
-    assert "--population 10 --time 30m" in search.log
+    assert "--preset fast --time 15m" in search.log
 
 
 def test_finalize_chooses_by_validation_error_and_resumes(lab):
