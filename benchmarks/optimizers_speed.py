@@ -30,7 +30,6 @@ RIVALS = {
     "abc": ["niapy basic.ArtificialBeeColonyAlgorithm", "mealpy ABC.OriginalABC"],
     "pso": ["niapy basic.ParticleSwarmAlgorithm", "mealpy PSO.OriginalPSO"],
     "bbo": ["mealpy BBO.OriginalBBO", "mealpy BBO.DevBBO"],
-    "ga": ["niapy basic.GeneticAlgorithm", "mealpy GA.BaseGA"],
 }
 
 

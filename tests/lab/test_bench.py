@@ -147,7 +147,7 @@ def test_a_name_stays_text(evo):
         ("--parameter elites=1", "as in gcmbo.elites=1"),
         ("--parameter mb.elites=1", "did you mean 'mbo'"),
         ("--parameter mbo.elites=-1", "elites: expected int >= 0"),
-        ("--function all --dimensions 3,4 --runs 10000", "at most 1,000,000 runs"),
+        ("--function all --dimensions 3,4 --runs 10000", "at most 200,000 runs"),
         ("--function mine:pair", "needs a box"),
         ("--function mine:pair --bounds 0 1 --shift", "no known optimum"),
         ("--function mine:np --bounds 0 1", "not a function"),

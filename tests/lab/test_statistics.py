@@ -75,7 +75,18 @@ def test_friedman():
 
 def test_a_figure_where_higher_is_better():
     summary, standings = compare({"p": {"us": HIGH, "them": LOW}}, "us", higher_is_better=True)
-    assert summary.worded()[1] == ["p", "them", "5", "4", "2", "1.581", "2", "0", "0.0079", "worse"]
+    assert summary.worded()[1] == [
+        "p",
+        "them",
+        "5",
+        "4",
+        "2",
+        "1.5811",
+        "2",
+        "0",
+        "0.0079",
+        "worse",
+    ]
     assert standings.rows == [("us", 1, None, None, None), ("them", 2, 1, 0, 0)]
 
 

@@ -55,15 +55,16 @@ def tune(
     """
     ranges = dict(map(_range, spans))
     from evo_coordinator.studies import tuning
-    from evo_coordinator.studies.experiment import Method, make_tasks
+    from evo_coordinator.studies.experiment import Method, Task, make_tasks
     from evo_coordinator.studies.findings import publish
     from evo_coordinator.studies.tuning_findings import findings
 
     base = Method(algorithm, dict(pair.partition("=")[::2] for pair in parameter))
-    ranges = ranges or tuning.usual_ranges(base)
+    ranges = ranges or dict(tuning.usual_ranges(base))
     budget = evaluations or (1 + PAPER_ITERATIONS) * rest["population"]
     more = {name: rest.pop(name) for name in ("shift", "rotate", "vectorized")}
-    bounds, tasks = rest.pop("bounds"), {}
+    bounds = rest.pop("bounds")
+    tasks: dict[str, Task] = {}
     sizes = dimensions or [20 if function else 2]
     for name, box in (dict.fromkeys(function) or tuning.PAPER_BOUNDS).items():
         tasks |= make_tasks([name], sizes, budget, bounds=bounds or box, **more)

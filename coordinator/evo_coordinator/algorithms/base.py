@@ -93,7 +93,8 @@ def best_first(points: Points, losses: Losses) -> tuple[Points, Losses]:
 def from_rows(points: Points, rows: Indices) -> Points:
     """Each coordinate from the row that is named for it. Quicker than `take_along_axis`."""
     dimensions = points.shape[1]
-    return points.take(rows * dimensions + np.arange(dimensions))
+    places: Indices = rows * dimensions + np.arange(dimensions)
+    return points.take(places)
 
 
 def keep_better(

@@ -37,8 +37,9 @@ def forage(points: Points, sources: Indices, problem: Problem, rng: Random) -> P
 def recruit(losses: Losses, rng: Random) -> Indices:
     """The onlookers' sources, in proportion to fitness: 1 / (1 + f), or 1 + |f| below zero."""
     size = 1 + np.abs(finite(losses))
-    reach = np.where(losses < 0, size, 1 / size).cumsum()
-    return reach[:-1].searchsorted(rng.random(len(losses)) * reach[-1], "right")
+    reach: Losses = np.where(losses < 0, size, 1 / size).cumsum()
+    sources: Indices = reach[:-1].searchsorted(rng.random(len(losses)) * reach[-1], "right")
+    return sources
 
 
 class BeeColony(Record, frozen=True):

@@ -1,6 +1,7 @@
 """A researcher's own algorithm, held to the contract that the others keep."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class OwnAlgorithm:
         if not (isinstance(kind, type) and hasattr(kind, "search")):
             raise InputError(f"{name} is not a class with a method search(self, problem, rng)")
         with own_code.blamed(name):
-            self.inner = checked(parameters, kind, f"{name} parameter")
+            self.inner: Any = checked(parameters, kind, f"{name} parameter")
 
     def cost(self, population: int) -> int:
         with own_code.blamed(self._name):

@@ -28,8 +28,10 @@ Maker = Callable[[int, Random], Benchmark]  # of the number of dimensions
 def _cube(
     function: Function, high: float, low: float | None = None, at: float = 0, confined: bool = False
 ) -> Maker:
-    corners = -high if low is None else low, high, at
-    return lambda n, _: Benchmark(function, *np.outer(corners, np.ones(n)), confined=confined)
+    lower = -high if low is None else low
+    return lambda n, _: Benchmark(
+        function, lower * np.ones(n), high * np.ones(n), at * np.ones(n), confined
+    )
 
 
 def _dixon_price(n: int, rng: Random) -> Benchmark:

@@ -39,8 +39,9 @@ def _wall(x: Points, edge: float) -> Losses:
 
 def ackley(x: Points) -> Losses:
     n = x.shape[1]
-    funnel = np.expm1(-0.2 * np.sqrt(sphere(x) / n))
-    return -20 * funnel - np.e * np.expm1(_sum(np.cos(2 * pi * x)) / n - 1)
+    funnel: Losses = np.expm1(-0.2 * np.sqrt(sphere(x) / n))
+    ripples: Losses = np.expm1(_sum(np.cos(2 * pi * x)) / n - 1)
+    return -20 * funnel - np.e * ripples
 
 
 def alpine(x: Points) -> Losses:
@@ -89,7 +90,8 @@ def penalized_1(x: Points) -> Losses:
 def penalized_2(x: Points) -> Losses:
     waves, squares = _sin2(3 * pi * x), (x - 1) ** 2
     last = squares[:, -1] * (1 + _sin2(2 * pi * x[:, -1]))
-    return 0.1 * (waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last) + _wall(x, 5)
+    inner: Losses = waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last
+    return 0.1 * inner + _wall(x, 5)
 
 
 def perm(x: Points) -> Losses:

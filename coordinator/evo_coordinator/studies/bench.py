@@ -41,7 +41,7 @@ def plots(results: Results) -> Section:
     for problem in list(results)[:MOST_PLOTTED]:
         curves = partial(median_curves, results[problem], CONVERGENCE, EVALUATIONS_AXIS, VALUE_AXIS)
         charts += [
-            Chart(f"{problem}: the median run", curves),
+            Chart(f"{problem}: the median over runs", curves),
             Chart(f"{problem}: every run's end", partial(boxes, samples[problem], VALUE_AXIS)),
         ]
     note = "Values that are not finite are left out."

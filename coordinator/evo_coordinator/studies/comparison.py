@@ -9,7 +9,7 @@ from evo_coordinator.studies.statistics import LEVEL, Duel, duels, friedman, met
 
 SHOWN_ROWS = 30
 _FOR_RIVAL = {"win": "worse", "tie": "tie", "loss": "better"}
-figure = "{:.4g}".format
+figure = "{:.5g}".format
 
 
 def compare(

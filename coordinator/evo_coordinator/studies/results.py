@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evo_shared.architecture import Record
 
 Curve = Sequence[tuple[float, float]]  # steps: from each x on, that y
-MOST_STEPS = 200
+MOST_STEPS = 100
 
 
 class Run(Record, frozen=True):

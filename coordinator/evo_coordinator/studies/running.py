@@ -13,7 +13,7 @@ from evo_coordinator.studies.store import Key, Store, open_store
 from evo_shared.errors import InputError
 
 Runner = Callable[[str, str, int], Run]  # of a problem, a method and a run's number; picklable
-MAX_RUNS = 1_000_000
+MAX_RUNS = 200_000  # about 2 GB of curves
 _SAVE_EVERY = 1.0  # seconds
 
 

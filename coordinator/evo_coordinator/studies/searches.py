@@ -94,7 +94,12 @@ def _read(path: Path) -> Search:
         test = finals.finalists[0].test if (finals := run.finals) else None
         course = run.course
         return Search(
-            path, run.settings, course.candidates, course.elapsed, scored, test and test.mean
+            path,
+            run.settings,
+            course.candidates,
+            course.elapsed,
+            scored,
+            test.mean if test else None,
         )
 
 

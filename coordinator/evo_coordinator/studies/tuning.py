@@ -41,7 +41,9 @@ class Tuned:
     def verdict(self) -> str:
         """Tuning can lose to the defaults, and nobody should miss that."""
         fresh = samples_of(self.confirmed, VALUE)
-        verdicts = [duel.verdict for duel in duels(fresh, methods_of(fresh)[0])[DEFAULTS].values()]
+        verdicts: list[str] = [
+            duel.verdict for duel in duels(fresh, methods_of(fresh)[0])[DEFAULTS].values()
+        ]
         wins, ties, losses = map(verdicts.count, ("win", "tie", "loss"))
         return (
             f"Against the defaults, on fresh seeds, it won {wins}, tied {ties} and lost {losses}."

@@ -44,10 +44,14 @@ def samplers_table(scores: Samples) -> Table:
     columns = [
         Column("Problem"),
         *(Column(f"{sampler} {what}", figure) for sampler in samplers for what in ("mean", "std")),
-        *(Column(f"{test}-test p", "{:.4f}".format) for test in "tF"),
+        *(Column(f"{test}-test p", _p) for test in "tF"),
     ]
     note = "Over each sampler's settings. The t-test is pooled, and both tests are two-sided."
     return Table("samplers", columns, rows, SHOWN_ROWS, "Samplers", note)
+
+
+def _p(p: float) -> str:
+    return f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}"
 
 
 def _settings(tuned: Tuned, ranges: Ranges) -> Table:
