@@ -38,7 +38,9 @@ def evofarm(name, dimensions, evaluations, seed):
 
     bounds = [(-EDGE, EDGE)] * dimensions
     options = {"population": POPULATION, "evaluations": evaluations, "seed": seed}
-    found = minimize(lambda x: np.vecdot(x, x), bounds, name, vectorized=True, **options)
+    name, _, per_point = name.partition("/")
+    function = (lambda x: x.dot(x)) if per_point else (lambda x: np.vecdot(x, x))
+    found = minimize(function, bounds, name, vectorized=not per_point, **options)
     return found.nfev, found.fun
 
 
@@ -116,7 +118,7 @@ def compare(arguments):
             return [float(word) for word in server.stdout.readline().split()]
 
         for name in arguments.algorithms:
-            entrants = [f"evofarm {name}", *RIVALS[name]]
+            entrants = [f"evofarm {name}", f"evofarm {name}/per-point", *RIVALS[name]]
             for entrant in entrants:
                 measure(entrant, 4 * POPULATION, 0)  # imports
             turns = [

@@ -109,14 +109,14 @@ def test_fireflies_move_at_once_as_they_would_one_by_one(beta):
             expected[i] += pull * (points[j] - expected[i])
             variance = variance * (1 - pull) ** 2 + 1
         expected[i] += np.sqrt(variance or 1) * steps[i]
-    firefly = make_algorithm("firefly", {"beta": beta, "gamma": 0.3})
+    firefly = make_algorithm("firefly", {"beta": beta, "gamma": 0.3, "box_units": False})
     assert_allclose(firefly.fly(points, losses, steps), expected)
 
 
-@pytest.mark.parametrize(("box_units", "distance"), [(True, 2 / 200), (False, 2)])
+@pytest.mark.parametrize(("box_units", "distance"), [(True, 2 / 200), (False, 8**0.5)])
 def test_the_firefly_s_units(box_units, distance):
-    search = started("firefly", [[0], [2]], alpha=0, gamma=1, box_units=box_units)
-    assert_allclose(search.send(np.array([0.0, 1])), [[0], [2 - 2 * np.exp(-(distance**2))]])
+    search = started("firefly", [[0, 0], [2, 2]], alpha=0, gamma=1, box_units=box_units)
+    assert_allclose(search.send(np.array([0.0, 1]))[1], 2 - 2 * np.exp(-(distance**2)))
 
 
 def test_bbo_s_rates_follow_rank():

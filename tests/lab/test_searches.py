@@ -55,3 +55,11 @@ def test_runs_that_cannot_be_compared(evo):
     evo.refuses("report a failed", "has no result")
     evo.refuses("report a absent", "holds no run")
     assert not Path("comparison.html").exists()
+
+
+def test_evaluations_are_the_budget_when_a_generation_costs_more(lab):
+    options = "--dataset mnist-sample --algorithm gcmbo --population 6 --evaluations 25"
+    lab.coord("start", *options.split(), "--workers", 1, "--no-finalize", "--out", lab.run).ends()
+    status = lab.status()
+    # 6, and then generations of 9, on which the schedule is laid out.
+    assert (status.candidates, status.generation, status.generations) == (25, 3, 3)

@@ -26,7 +26,7 @@ class Firefly(Record, frozen=True):
     beta: Annotated[float, Meta(ge=0, le=2)] = 1.0
     gamma: Scale = 0.1
     alpha: Scale = 1.0  # alpha_0
-    box_units: bool = True  # distances and random steps are shares of the box, on any problem
+    box_units: bool = True  # steps are shares of the box, and distances of its diagonal
 
     def fly(self, points: Points, losses: Losses, steps: Points) -> Points:
         """Each of the sorted fireflies makes Eq. 1's move to every brighter one, brightest last.
@@ -39,7 +39,8 @@ class Firefly(Record, frozen=True):
         lengths = products.diagonal()
         squared_distances = np.maximum(lengths + lengths[:, None] - 2 * products, 0)
         brighter = losses < losses[:, None]
-        pull = self.beta * np.exp(-self.gamma * squared_distances) * brighter
+        gamma = self.gamma / points.shape[1] if self.box_units else self.gamma
+        pull = self.beta * np.exp(-gamma * squared_distances) * brighter
         # What the later moves leave of each move.
         left = np.ones_like(pull)
         np.cumprod(1 - pull[:, :-1], axis=1, out=left[:, 1:])

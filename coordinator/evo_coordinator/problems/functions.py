@@ -90,8 +90,8 @@ def penalized_1(x: Points) -> Losses:
 def penalized_2(x: Points) -> Losses:
     waves, squares = _sin2(3 * pi * x), (x - 1) ** 2
     last = squares[:, -1] * (1 + _sin2(2 * pi * x[:, -1]))
-    inner: Losses = waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last
-    return 0.1 * inner + _wall(x, 5)
+    inner: Losses = 0.1 * (waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last)
+    return inner + _wall(x, 5)
 
 
 def perm(x: Points) -> Losses:
@@ -127,7 +127,7 @@ def rosenbrock(x: Points) -> Losses:
 
 
 def schwefel_2_26(x: Points) -> Losses:
-    return _sum(np.abs(_SCHWEFEL_DEPTH - x * np.sin(np.sqrt(np.abs(x)))))
+    return _sum(_SCHWEFEL_DEPTH - x * np.sin(np.sqrt(np.abs(x))))
 
 
 def schwefel_1_2(x: Points) -> Losses:
