@@ -157,7 +157,7 @@ def test_a_name_stays_text(evo):
         ("--algorithm mine:pair", "is not a class"),
         ("--algorithm mine:Ends --parameter a=1", "unknown mine:Ends parameter"),
         ("absent.toml", "cannot read absent.toml"),
-        ("more.toml", "no more"),
+        ("more.toml", "not population"),
         ("--out .", "is in use"),
         ("--out mine.py", "is in use"),
     ],

@@ -79,8 +79,10 @@ def _methods(
     methods = {}
     for config in configs:
         values: dict[str, Any] = read_config(config)
-        if values.keys() | {"parameters"} != {"algorithm", "parameters"}:
-            raise InputError(f"{config}: for bench it holds algorithm and [parameters], no more")
+        if "algorithm" not in values:
+            raise InputError(f'{config} names no algorithm; add a line like algorithm = "de"')
+        if others := ", ".join(sorted(values.keys() - {"algorithm", "parameters"})):
+            raise InputError(f"{config}: bench reads algorithm and [parameters], not {others}")
         methods[str(config)] = Method(values["algorithm"], values.get("parameters", {}))
     methods |= {name: Method(name, {}) for name in algorithms}
     for pair in parameters:

@@ -16,7 +16,8 @@ from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#2563c9", "#d9690f", "#9aa5b4"
 PALETTE = (BLUE, ORANGE, "#1a9a7a", "#9b59c7", "#64748b")
-MORE_COLOURS = ("#c9253d", "#8a5a2b", "#e06bb4", "#9a9a12", "#17b0cf", "#111827", "#7fc96b")
+_MORE = ("#c9253d", "#8a5a2b", "#e06bb4", "#9a9a12", "#17b0cf", "#111827", "#7fc96b")
+EVERY_COLOUR = (*PALETTE, *_MORE, "#f2b632", "#0b4f4a", "#a9b8f5")
 MOST_VECTOR_POINTS = 500  # more become one embedded picture, which keeps the file small
 _WIDTH, _HEIGHT = 5.2, 3.0  # inches
 _LETTER, _LINE = 0.075, 0.19  # inches of a label's width and height

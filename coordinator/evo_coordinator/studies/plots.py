@@ -7,8 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from evo_coordinator.report.charts import (
-    MORE_COLOURS,
-    PALETTE,
+    EVERY_COLOUR,
     Axis,
     Series,
     box_chart,
@@ -29,7 +28,7 @@ def median_curves(methods: Mapping[str, Sequence[Run]], curve: str, x: Axis, y: 
         if all(run.curves.get(curve) for run in runs)
     }
     heights, y = _placed({method: ys for method, (_, ys) in medians.items()}, y)
-    colours = dict(zip(methods, cycle(PALETTE + MORE_COLOURS), strict=False))
+    colours = dict(zip(methods, cycle(EVERY_COLOUR), strict=False))
     series = []
     for method, ys in heights.items():
         if (shown := np.isfinite(ys)).any():

@@ -70,7 +70,7 @@ def compare_searches(paths: Sequence[Path]) -> Findings:
         Chart(
             "Against evaluations", partial(curves, "evaluations", Axis("Evaluations", count_tick))
         ),
-        Chart("Against time", partial(curves, "time", Axis("Seconds", count_tick)), "Whole runs."),
+        Chart("Against time", partial(curves, "time", Axis("Seconds")), "Whole runs."),
         Chart("Every run's best", partial(boxes, samples[first.problem], _ERROR_AXIS)),
     ]
     sections = [
