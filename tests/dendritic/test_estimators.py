@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,14 @@ def test_text_and_missing_values_and_a_saved_model():
         model.save("m.json")
     with pytest.warns(UserWarning, match="'east', which training did not see"):
         model.predict([[9.0, 3000, "east"]])
+
+
+def test_a_band_of_one_input_is_learned_and_read_as_one():
+    X = np.linspace(0, 100, 200)[:, None]
+    model = evofarm.DendriticClassifier(random_state=0).fit(X, abs(X[:, 0] - 50) < 20)
+    assert list(model.predict([[25], [35], [65], [75]])) == [False, True, True, False]
+    edges = re.search(r"column 1 from (.*) to (.*)", model.describe()).groups()
+    assert list(map(float, edges)) == pytest.approx([30, 70], abs=3)
 
 
 def test_ids_in_an_array_are_not_used_in_silence():

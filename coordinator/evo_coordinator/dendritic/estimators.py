@@ -105,7 +105,7 @@ class _Dendritic(BaseEstimator):  # type: ignore[misc]
     @_as_value_errors()
     def _fit(self, X: NDArray[Any], values: Numbers, target: object, classes: list[Label]) -> Self:
         names = list(getattr(self, "feature_names_in_", unnamed(X.shape[1])))
-        columns, keep = _columns(names, X), list(self.keep)
+        columns, keep = _columns(names, X), np.atleast_1d(self.keep).tolist()
         if not hasattr(self, "feature_names_in_"):
             # Without headings, ids and amounts look alike, and the caller chose these numbers.
             numeric = [c for c in columns if c.name not in keep and not c.is_text()]
@@ -118,6 +118,7 @@ class _Dendritic(BaseEstimator):  # type: ignore[misc]
         while name in names:
             name += "_"
         text = [column.name for column in columns if column.is_text()]
+        values = array_column(name, values).numbers
         examples = Examples([*names, name], name, columns, text, values, tuple(classes))
         self.model_ = fit_model(examples, self._settings(), self.n_jobs)
         return self
@@ -145,7 +146,9 @@ class DendriticClassifier(ClassifierMixin, _Dendritic):  # type: ignore[misc]
         self.classes_, places = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise _WrongValueError("y has only one class, so there is nothing to learn")
-        return self._fit(cells, 1.0 * places, getattr(y, "name", None), self.classes_.tolist())
+        return self._fit(
+            cells, places.astype(float), getattr(y, "name", None), self.classes_.tolist()
+        )
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
         return self._predict(X)
@@ -163,7 +166,7 @@ class DendriticRegressor(RegressorMixin, _Dendritic):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         cells, values = validate_data(self, X, y, y_numeric=True, **_ANY_CELLS)
-        return self._fit(cells, values.astype(np.float64), getattr(y, "name", None), [])
+        return self._fit(cells, values.astype(float), getattr(y, "name", None), [])
 
     def predict(self, X: ArrayLike) -> Numbers:
         return self._predict(X)

@@ -25,8 +25,9 @@ _MARGIN = 0.15  # a regression's targets keep clear of 0 and 1, which the soma c
 _CLASS_SOMA, _REGRESSION_SOMA = 10.0, 5.0  # k_s
 _FIRST_SLOPE = 3.0  # the greatest k w of the first generation
 _POLISH_STEP = 0.3  # of k w
-_PENALTY = 0.6  # on the sum of k |w|, over the number of rows
-_RANKING_ROWS = 2000
+_PENALTY = 1.0  # on the sum of k |w|, over the number of rows
+_SAMPLE_ROWS = 2048
+_FEW_INPUTS = 6  # each gets two synapses on a branch, which can then be open in a band
 
 
 def fit_model(examples: Examples, settings: Settings, jobs: int | None = None) -> Model:
@@ -82,11 +83,19 @@ def _neuron(
     if not inputs.size or not np.ptp(targets):
         return _constant(float(targets.mean()), settings)
     rng = np.random.default_rng([settings.seed, 1])
-    chosen = _most_informative(inputs, targets, weights, settings.max_inputs, rng)
-    anatomy, seen = Anatomy(settings.branches, settings.steepness, soma), inputs[:, chosen]
-    objective = Objective(anatomy, seen, targets, weights)
+    sample = inputs, targets, weights
+    if len(inputs) > _SAMPLE_ROWS:
+        drawn = rng.choice(len(inputs), _SAMPLE_ROWS, p=weights / weights.sum())
+        sample = inputs[drawn], targets[drawn], np.ones(_SAMPLE_ROWS)
+    chosen = _most_informative(*sample, settings.max_inputs, rng)
+    if len(chosen) <= _FEW_INPUTS:
+        chosen = chosen.repeat(2)
+    anatomy, seen = Anatomy(settings.branches, settings.steepness, soma), sample[0][:, chosen]
+    objective = Objective(anatomy, inputs[:, chosen], targets, weights)
+    # The search needs only to come near if the polish, which sees every row, follows it.
+    searched = Objective(anatomy, seen, *sample[1:]) if settings.polish else objective
     starts = _open_neurons(anatomy, seen.mean(axis=0), settings.population, rng)
-    point = train(objective, trainer, settings, starts).point
+    point = train(searched, trainer, settings, starts).point
     rows = weights.sum() ** 2 / (weights**2).sum()  # what the weighted rows are worth
     sparse = _Penalised(objective, _PENALTY * settings.steepness / rows)
     polish = GradientDescent(min(_POLISH_STEP / settings.steepness, 0.1))
@@ -101,9 +110,6 @@ def _most_informative(
     """Ranked by trees, which see inputs that matter only together."""
     if inputs.shape[1] <= most:
         return np.arange(inputs.shape[1])
-    if len(inputs) > _RANKING_ROWS:
-        rows = rng.choice(len(inputs), _RANKING_ROWS, p=weights / weights.sum())
-        inputs, targets, weights = inputs[rows], targets[rows], np.ones(_RANKING_ROWS)
     trees = ExtraTreesRegressor(
         30, min_samples_leaf=3, max_features=0.5, random_state=rng.integers(2**31)
     )

@@ -57,15 +57,7 @@ def forecast(
     goal = sheet.column(target)
     goal.require_numbers()
     left_out = {goal.name, *(sheet.column(name).name for name in ignore)}
-    size = window.fold_rows or len(goal) // (window.folds + 1)
-    fewest = _FEWEST_ROWS + 2 * window.horizon
-    if size < fewest or size * (window.folds + 1) > len(goal):
-        raise InputError(
-            f"{window.folds} folds of {max(size, fewest):,} rows and as many to begin with need "
-            f"{max(size, fewest) * (window.folds + 1):,} rows, and {sheet.path} has {len(goal):,}"
-            if size >= fewest or not window.fold_rows
-            else f"--fold-rows must be at least {fewest} at this horizon"
-        )
+    size = _fold_rows(window, len(goal))
     others = [column for column in sheet.columns if column.name not in left_out]
     times = timeline(others, len(goal))
     if window.period is not None:
@@ -115,6 +107,19 @@ def forecast(
         {name: np.concatenate([part[name] for part in parts]) for name in following},
         {name: float(found[0]) for name, found in following.items()},
     )
+
+
+def _fold_rows(window: Window, rows: int) -> int:
+    fewest = _FEWEST_ROWS + 2 * window.horizon
+    size = window.fold_rows or max(rows // (window.folds + 1), fewest)
+    if size < fewest:
+        raise InputError(f"--fold-rows must be at least {fewest:,} at this horizon")
+    if (needed := size * (window.folds + 1)) > rows:
+        raise InputError(
+            f"{window.folds} folds of {size:,} rows and as many to begin with need {needed:,} "
+            f"rows, and the table has {rows:,}: try fewer --folds"
+        )
+    return size
 
 
 def _carried(values: Numbers) -> Numbers:

@@ -1,5 +1,6 @@
 """What a neuron sees of a table: numbers in [0, 1], by rules learned from the training rows."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated
@@ -123,8 +124,10 @@ def _span(numbers: Numbers) -> tuple[float, float]:
 
 
 def spelling_key(category: str) -> str:
-    """`Male` is `male`, but single letters are codes in which case may matter."""
-    return category.casefold() if len(category) > 1 else category
+    """`Male.` is `male`, but single letters are codes in which case may matter."""
+    if len(category) < 2:
+        return category
+    return unicodedata.normalize("NFKC", category).casefold().removesuffix(".")
 
 
 def _categories(column: Column) -> tuple[str, ...]:

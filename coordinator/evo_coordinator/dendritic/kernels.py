@@ -104,7 +104,7 @@ def add_gradient(
             error = out[row] - targets[b, row]
             loss += shares[b, row] * error * error
             out[row] *= shares[b, row] * error * (_ONE - out[row])
-        total += loss
+        total += float(loss)
         for j in range(len(divisors)):
             for row in range(rows):
                 matters = abs(out[row]) > _NEGLIGIBLE * divisors[j, row]

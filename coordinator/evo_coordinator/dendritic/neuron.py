@@ -15,7 +15,7 @@ Bounded = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 def sigmoid(values: Numbers) -> Numbers:
-    return 1 / (1 + np.exp(-np.clip(values, -40, 40)))
+    return np.reciprocal(1 + np.exp(-values.clip(-40, 40)))
 
 
 class Synapse(Record, frozen=True):

@@ -10,7 +10,7 @@ from evo_coordinator.dendritic import kernels
 from evo_coordinator.dendritic.neuron import Numbers
 from evo_coordinator.dendritic.settings import Anatomy
 
-_VECTOR_ROWS = 64  # what one pass of a vectorised loop takes
+_VECTOR_ROWS = 16  # what one pass of a vectorised loop takes
 _BLOCK_ROWS = 512
 
 
@@ -46,7 +46,7 @@ class Objective:
         neurons = np.ascontiguousarray(points, np.float32).reshape(-1, *self.shape)
         losses = np.zeros(len(neurons))
         kernels.squared_errors(*self._rows, neurons, self._constants, *self._scratch, losses)
-        return losses / self._count
+        return np.divide(losses, self._count)
 
     def with_gradient(self, point: Points) -> tuple[float, Points]:
         neuron, gradient = point.astype(np.float32).reshape(self.shape), np.zeros(self.shape)

@@ -63,7 +63,7 @@ class _Pruner:
         for synapse in self.branches[j].synapses:
             product, branch = self.products[j], self.branches[j]
             rest = product / synapse.gate(self.inputs[:, synapse.input], self.neuron.steepness)
-            constant = float(self.shares @ product / max(self.shares @ rest, 1e-9))
+            constant = float(self.shares @ product) / max(float(self.shares @ rest), 1e-9)
             if self.error(change := constant * rest - product) <= limit:
                 others = tuple(one for one in branch.synapses if one is not synapse)
                 self.branches[j] = Branch(branch.gain * constant, others)

@@ -58,28 +58,37 @@ def describe(model: Model) -> list[str]:
 
 
 def _rule(model: Model, neuron: Neuron, branch: Branch) -> Rule:
-    gates = [synapse.gate(_ACROSS, neuron.steepness) for synapse in branch.synapses]
-    peak = branch.gain * math.prod(gate.max() for gate in gates)
+    """Two synapses on one input make one condition."""
+    gates: dict[Input, Numbers] = {}
+    for synapse in branch.synapses:
+        source = model.encoding.inputs[synapse.input]
+        across = _ACROSS if isinstance(source, Scaled) else _ACROSS.round()
+        gates[source] = synapse.gate(across, neuron.steepness) * gates.get(source, 1.0)
+    peak = branch.gain * math.prod(gate.max() for gate in gates.values())
     conditions = []
-    for synapse, gate in zip(branch.synapses, gates, strict=True):
-        # A synapse switches half way, or sooner if its branch then fires the soma alone.
-        level = (gate[0] + gate[-1]) / 2
-        if model.classes and peak > 0 and neuron.soma_threshold / peak > gate.min() / gate.max():
-            level = min(level, gate.max() * neuron.soma_threshold / peak)
-        conditions.append(_condition(model.encoding.inputs[synapse.input], gate, level))
+    for source, gate in gates.items():
+        # A condition holds from half way, or sooner if its branch then fires the soma alone.
+        level = (gate.min() + gate.max()) / 2
+        alone = gate.max() * neuron.soma_threshold / max(peak, 1e-9)
+        if model.classes and gate.min() < alone < level:
+            level = alone
+        conditions.append(_condition(source, gate, _ACROSS[gate >= level]))
     return Rule(branch.gain, conditions)
 
 
-def _condition(source: Input, gate: Numbers, level: float) -> Condition:
-    rises = gate[-1] >= gate[0]
-    if isinstance(source, Scaled):
-        middle = _ACROSS[abs(gate - level).argmin()]
-        width = source.high - source.low
-        low, edge, high = (_rounded(source.low + at * width, width) for at in (0, middle, 1))
-        return Condition(source.column, f"{'>' if rises else '<'} {edge}", f"{low} to {high}", gate)
-    value = source.value if isinstance(source, Category) else ""
-    test = f"{'is' if rises else 'is not'} {value or 'missing'}"
-    return Condition(source.column, test, "no, yes", np.where(_ACROSS < 0.5, gate[0], gate[-1]))
+def _condition(source: Input, gate: Numbers, opened: Numbers) -> Condition:
+    if not isinstance(source, Scaled):
+        value = source.value if isinstance(source, Category) else ""
+        test = f"{'is not' if opened[0] == 0 else 'is'} {value or 'missing'}"
+        return Condition(source.column, test, "no, yes", gate)
+    width = source.high - source.low
+    low, first, last, high = (
+        _rounded(source.low + at * width, width) for at in (0, opened[0], opened[-1], 1)
+    )
+    test = f"> {first}" if opened[-1] == 1 else f"< {last}"
+    if opened[0] > 0 and opened[-1] < 1:
+        test = f"from {first} to {last}"
+    return Condition(source.column, test, f"{low} to {high}", gate)
 
 
 def _rounded(value: float, width: float) -> str:

@@ -95,7 +95,7 @@ def _numbers(columns: Sequence[Column]) -> Numbers:
 
 def _balloons(columns: Sequence[Column]) -> Rows:
     table = np.column_stack([np.unique(c.text(), return_inverse=True)[1] > 0 for c in columns])
-    return Rows(1.0 * table[:, :-1], 1.0 * table[:, -1], _ALL, _ALL)
+    return Rows(table[:, :-1].astype(float), table[:, -1].astype(float), _ALL, _ALL)
 
 
 def _iris(columns: Sequence[Column]) -> Rows:
@@ -112,7 +112,7 @@ def _heart(columns: Sequence[Column]) -> Rows:
     """As the authors have it: whole rows only, without sex, blood sugar and the resting ECG."""
     table = _numbers(columns)
     table = table[~np.isnan(table).any(axis=1)]
-    return Rows(np.delete(table, [1, 5, 6, 13], axis=1), 1.0 * (table[:, -1] > 0))
+    return Rows(np.delete(table, [1, 5, 6, 13], axis=1), (table[:, -1] > 0).astype(float))
 
 
 def _sampled(

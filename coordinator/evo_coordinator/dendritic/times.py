@@ -29,7 +29,7 @@ class Timeline(NamedTuple):
 
 def timeline(columns: Sequence[Column], rows: int) -> Timeline:
     """Without a column of times, the rows are in the file's order."""
-    first = {column.name: column[:1].text()[0] for column in columns if column.is_text()}
+    first = {c.name: next(filter(None, c.text())) for c in columns if c.is_text()}
     dates = [c for c in columns if _DATE.match(first.get(c.name, "")) and _is_time(first[c.name])]
     if dates:
         clocks = [column for column in columns if _CLOCK.fullmatch(first.get(column.name, ""))]

@@ -69,5 +69,10 @@ def _tested(task: str, targets: Numbers, outputs: Numbers) -> Run:
     false, true, _ = metrics.roc_curve(targets, outputs)
     figures["test AUC"] = float(metrics.auc(false, true))
     figures["test accuracy"] = float(np.mean((outputs >= 0.5) == targets))
-    roc: Curve = list(zip(false.tolist(), true.tolist(), strict=True))
+    # Curves are kept as steps, so the slopes that tied outputs give are sampled.
+    across = np.linspace(0, 1, 100)[1:]
+    roc: Curve = [
+        (0, 0),
+        *zip(across.tolist(), np.interp(across, false, true).tolist(), strict=True),
+    ]
     return Run(figures, {"ROC": roc})
