@@ -1,6 +1,5 @@
 """What a candidate network is, as plain validated JSON."""
 
-from itertools import pairwise
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -80,7 +79,7 @@ class Architecture(Record, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if self.weight_decay and self.optimizer != "adamw":
             raise ValueError("only the optimizer adamw has a weight_decay")
-        for before, conv in pairwise((None, *self.conv)):
+        for before, conv in zip((None, *self.conv), self.conv, strict=False):
             if conv.residual and not (before and before.filters == conv.filters and conv.pool == 1):
                 raise ValueError("a residual layer has a pool of 1, and the filters of the last")
 

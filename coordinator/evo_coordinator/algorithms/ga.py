@@ -59,7 +59,8 @@ class Ga(Record, frozen=True):
         # Never tiny, since such a step would leave a discrete gene as it is.
         step = self.mutation_step * (np.copysign(0.5, step - 0.5) + 2 * (step - 0.5))
         children: Points = np.where(crossed < 0.5, first, second)
-        return (children + step * (mutated < self.mutation_rate)).clip(0, 1)
+        children += step * (mutated < self.mutation_rate)
+        return children.clip(0, 1)
 
     def _promise(self, seen: Points, losses: Losses, ages: Losses) -> Callable[[Points], Losses]:
         """A hopeful guess at a point's rank. A drift with time is not credited to the points."""
@@ -86,7 +87,7 @@ def _distinct(losses: Losses) -> Indices:
 
 
 def _standardised(values: Losses) -> Losses:
-    return (values - values.mean()) / max(float(values.std()), 1)
+    return (values - float(values.mean())) / max(float(values.std()), 1)
 
 
 def _likeness(points: Points, others: Points) -> Points:

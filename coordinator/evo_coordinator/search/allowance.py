@@ -36,8 +36,8 @@ def allowance(session: Session, generation: int, full_size: float) -> float:
 
 
 def _speed(session: Session) -> float:
-    """Against the reference core, as a power of two, so that like machines decide alike."""
+    """Against the reference core, in whole doublings, so that like machines decide alike."""
     recipe, best = session.run.settings.recipe, session.run.ledger.best(4)
     expected = sum(image_seconds(trial.architecture, recipe.data.shape) for trial in best)
     measured = sum(seconds_per_image(trial, recipe) for trial in best)
-    return 2.0 ** round(math.log2(expected / measured)) if measured else 1.0
+    return 2.0 ** int(math.log2(expected / measured)) if measured else 1.0

@@ -73,7 +73,8 @@ class Activation:
 class GlobalPool:
     def forward(self, x: Floats, training: bool) -> Floats:
         self._shape = x.shape
-        return x.mean((1, 2), keepdims=True)
+        means: Floats = x.mean((1, 2), keepdims=True)
+        return means
 
     def backward(self, dy: Floats) -> Floats:
         return np.broadcast_to(dy / (self._shape[1] * self._shape[2]), self._shape).copy()

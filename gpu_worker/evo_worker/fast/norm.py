@@ -66,7 +66,8 @@ class Norm:
         return self._x.size // len(self._mean)
 
     def _by_channel(self, sums: Floats) -> Doubles:
-        return sums.reshape(2, -1, self._x.shape[3]).sum(1, dtype=np.float64)
+        totals: Doubles = sums.reshape(2, -1, self._x.shape[3]).sum(1, dtype=np.float64)
+        return totals
 
     def _along_row(self, slope: Doubles, offset: Doubles) -> Floats:
         return np.array([[slope], [offset]], f32).repeat(self._x.shape[2], 1).reshape(2, -1)
