@@ -90,8 +90,9 @@ def penalized_1(x: Points) -> Losses:
 def penalized_2(x: Points) -> Losses:
     waves, squares = _sin2(3 * pi * x), (x - 1) ** 2
     last = squares[:, -1] * (1 + _sin2(2 * pi * x[:, -1]))
-    inner: Losses = 0.1 * (waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last)
-    return inner + _wall(x, 5)
+    inner = waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + last
+    total: Losses = 0.1 * inner + _wall(x, 5)
+    return total
 
 
 def perm(x: Points) -> Losses:
