@@ -84,7 +84,8 @@ def penalized_1(x: Points) -> Losses:
     y = 1 + (x + 1) / 4
     waves, squares = 10 * _sin2(pi * y), (y - 1) ** 2
     inner = waves[:, 0] + _sum(squares[:, :-1] * (1 + waves[:, 1:])) + squares[:, -1]
-    return pi / x.shape[1] * inner + _wall(x, 10)
+    total: Losses = pi / x.shape[1] * inner + _wall(x, 10)
+    return total
 
 
 def penalized_2(x: Points) -> Losses:
