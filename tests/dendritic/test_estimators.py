@@ -119,6 +119,18 @@ def test_a_model_of_format_1_still_opens():
     assert found == pytest.approx(1 / (1 + np.exp(-4 * (membranes - 0.5))))
 
 
+def test_a_synapse_that_never_closes_is_not_read_as_a_condition():
+    weak = FIXTURE.read_text().replace(
+        '2, "weight": 1.0, "threshold": 0.5', '2, "weight": 1, "threshold": -1'
+    )
+    Path("m.json").write_text(weak)
+    assert " and site is north\n" in evofarm.load_neuron(FIXTURE).describe()
+    assert (
+        " (more if site is north)\n  0.50 if dose is missing"
+        in evofarm.load_neuron("m.json").describe()
+    )
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
@@ -137,3 +149,12 @@ def test_a_damaged_model_is_refused(old, new, words):
     Path("m.json").write_text(FIXTURE.read_text().replace(old, new))
     with pytest.raises(evofarm.InputError, match=words):
         evofarm.load_neuron("m.json")
+
+
+def test_a_weak_signal_survives_pruning():
+    rng = np.random.default_rng(0)
+    X = rng.random((20_000, 7))
+    signal = X[:, :3].sum(axis=1)
+    model = evofarm.DendriticRegressor(random_state=0, generations=20)
+    model.fit(X, signal + rng.normal(0, 4, len(X)))
+    assert model.score(X, signal) > 0.8

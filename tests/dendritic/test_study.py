@@ -75,6 +75,14 @@ def test_a_study_gives_its_tables_and_plots_and_resumes():
     assert "runs" not in again.stderr
 
 
+def test_tasks_without_their_files_are_marked_as_not_run():
+    result = succeeds("study", "--runs=1", "--generations=1", "--algorithms=de", "--out=s")
+    tasks = list(csv.DictReader(Path("s/tasks.csv").read_text().splitlines()))
+    assert len(tasks) == 14
+    assert {row["Task"] for row in tasks if "not run" not in row["Data"]} == set(SIZES)
+    assert "Not run: eeg needs eeg.csv" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

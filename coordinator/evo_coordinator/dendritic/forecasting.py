@@ -32,17 +32,16 @@ class Forecasts(NamedTuple):
     def scores(self, mape_above: float, fold: int | None = None) -> dict[str, Scores]:
         """Pooled over the folds, unless one is named."""
         rows = np.full(len(self.folds), True) if fold is None else self.folds == fold
-        actual = self.actual[rows]
-        large = abs(actual) > mape_above
         return {
-            name: errors(actual, found[rows])
-            | {
-                "mape": float(abs(found[rows][large] / actual[large] - 1).mean())
-                if large.any()
-                else None
-            }
+            name: _scores(self.actual[rows], found[rows], mape_above)
             for name, found in self.by_model.items()
         }
+
+
+def _scores(actual: Numbers, found: Numbers, mape_above: float) -> Scores:
+    large = abs(actual) > mape_above
+    mape = float(abs(found[large] / actual[large] - 1).mean()) if large.any() else None
+    return errors(actual, found) | {"mape": mape}
 
 
 def forecast(
@@ -63,10 +62,8 @@ def forecast(
     if window.period is not None:
         times = times._replace(period=window.period)
     order = f"by {' and '.join(map(repr, times.columns))}" if times.columns else "as in the file"
-    tell(
-        f"Rows are ordered {order}"
-        + (f"; a season is {times.period} steps." if times.period else ".")
-    )
+    season = f"; a season is {times.period} steps" if times.period else ""
+    tell(f"Rows are ordered {order}{season}.")
     others = [column for column in others if column.name not in times.columns]
     others = without_ids(others, [sheet.column(name).name for name in keep], tell)
     goal, *others = (column[times.order] for column in (goal, *others))

@@ -15,7 +15,8 @@ Bounded = Annotated[float, Meta(ge=-1e9, le=1e9)]
 
 
 def sigmoid(values: Numbers) -> Numbers:
-    return np.reciprocal(1 + np.exp(-values.clip(-40, 40)))
+    odds: Numbers = np.exp(-values.clip(-40, 40))
+    return 1 / (1 + odds)
 
 
 class Synapse(Record, frozen=True):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from evo_coordinator.dendritic.neuron import Branch, Neuron, Numbers, Synapse, sigmoid
 
-_NO_ERROR = 1e-3  # of the targets' variance: a perfect fit may lose a little too
+_NO_ERROR = 1e-3  # of the variance explained: a perfect fit may lose a little too
 
 
 def prune(
@@ -17,7 +17,9 @@ def prune(
     shares = weights / weights.sum()
     pruner = _Pruner(neuron, inputs, targets, shares)
     first = pruner.error(0)
-    slack = tolerance * first + _NO_ERROR * float(shares @ (targets - shares @ targets) ** 2)
+    explained = max(float(shares @ (targets - shares @ targets) ** 2) - first, 1e-12)
+    # A share of the error alone could be all that a weak signal explains.
+    slack = tolerance * min(first, explained) + _NO_ERROR * explained
     for part in (0.01, 0.1, 0.3, 1):  # in rounds, so that what matters least goes first
         for j in list(pruner.branches):
             if not pruner.remove_branch(j, first + part * slack):

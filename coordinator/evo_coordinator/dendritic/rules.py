@@ -51,10 +51,20 @@ def describe(model: Model) -> list[str]:
             lines.append(f"{reading.outcome}: no branch is left, so the output is constant.")
             continue
         lines.append(f"{reading.outcome} as these branches add up past {reading.threshold:.2f}:")
-        for rule in reading.rules:
-            tests = " and ".join(f"{one.column} {one.test}" for one in rule.conditions)
-            lines.append(f"  {rule.gain:.2f} if {tests or 'always'}")
+        lines += [f"  {_sentence(rule)}" for rule in reading.rules]
     return lines
+
+
+def _sentence(rule: Rule) -> str:
+    """A synapse that cannot even halve its branch is no condition of it, only a nudge."""
+    needs: list[str] = []
+    nudges: list[str] = []
+    for one in rule.conditions:
+        (needs if 2 * one.gate.min() < one.gate.max() else nudges).append(
+            f"{one.column} {one.test}"
+        )
+    when = f"if {' and '.join(needs)}" if needs else "always"
+    return f"{rule.gain:.2f} {when}" + (f" (more if {', '.join(nudges)})" if nudges else "")
 
 
 def _rule(model: Model, neuron: Neuron, branch: Branch) -> Rule:

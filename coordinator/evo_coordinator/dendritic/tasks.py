@@ -158,10 +158,16 @@ def _function(
 _TURN = 2 * np.pi
 TASKS = {
     "xor": Task(_parity, True),
-    "balloons": Task(_balloons, True, "balloons.data", (16, 5), f"{_UCI}/13"),
-    "iris": Task(_iris, True, "iris.data", (150, 5), f"{_UCI}/53"),
-    "cancer": Task(_cancer, True, "breast-cancer-wisconsin.data", (683, 11), f"{_UCI}/15"),
-    "heart": Task(_heart, True, "processed.cleveland.data", (297, 14), f"{_UCI}/45"),
+    "balloons": Task(_balloons, True, "balloons.data", (16, 5), f"{_UCI}/13/balloons"),
+    "iris": Task(_iris, True, "iris.data", (150, 5), f"{_UCI}/53/iris"),
+    "cancer": Task(
+        _cancer,
+        True,
+        "breast-cancer-wisconsin.data",
+        (683, 11),
+        f"{_UCI}/15/breast+cancer+wisconsin+original",
+    ),
+    "heart": Task(_heart, True, "processed.cleveland.data", (297, 14), f"{_UCI}/45/heart+disease"),
     "sigmoid": _function(sigmoid, 1, (-3, 0.1, 3), (-3, 0.05, 3)),
     "cosine": _function(
         lambda x: np.cos(np.pi * x / 2) ** 7, 1, (1.25, 0.05, 2.75), (1.25, 0.04, 2.75)
@@ -173,6 +179,6 @@ TASKS = {
     "mackey-glass": Task(lambda: _delayed(mackey_glass(), (19, 13, 7, 1), 450)),
     "eeg": Task(_eeg, False, "eeg.csv", (2500, 0), "one channel of an EEG recording"),
     "box-jenkins": Task(
-        _gas_furnace, False, "gas-furnace.csv", (296, 2), "Box and Jenkins's Series J"
+        _gas_furnace, False, "gas-furnace.csv", (296, 2), "https://openmv.net/info/gas-furnace"
     ),
 }

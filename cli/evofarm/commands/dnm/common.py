@@ -107,10 +107,6 @@ def worded(name: str, value: float | None) -> str:
         return "-"
     if name == "mape":
         return f"{100 * value:.1f} %"
-    return (
-        f"{value:.3f}"
-        if name in _TITLES
-        else f"{value:.0f}"
-        if 1e3 <= abs(value) < 1e12
-        else f"{value:.4g}"
-    )
+    if name in _TITLES:
+        return f"{value:.3f}"
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
