@@ -25,33 +25,21 @@ class Recipe(Record, frozen=True):
     rungs: tuple[int, ...] = ()  # the epochs after which a training may be pruned
 
     def job(self, architecture: Architecture, rungs: tuple[Rung, ...] | UnsetType = UNSET) -> Job:
-        return self._job(architecture, self.epochs, self.fraction, 0, rungs)
+        return self._job(architecture, self.epochs, self.fraction, 0, rungs=rungs)
 
-    def final_job(self, architecture: Architecture, epochs: int, repeat: int) -> Job:
+    def final_job(
+        self, architecture: Architecture, epochs: int, repeat: int, seconds: float | None = None
+    ) -> Job:
         """Repeats count from 1, so that none reuses the seed with which the search chose it."""
-        return self._job(architecture, epochs, 1.0, repeat, UNSET)
+        limit = seconds or UNSET
+        return self._job(architecture, epochs, 1.0, repeat, weights=True, test=True, seconds=limit)
 
     def _job(
-        self,
-        architecture: Architecture,
-        epochs: int,
-        fraction: float,
-        repeat: int,
-        rungs: tuple[Rung, ...] | UnsetType,
+        self, architecture: Architecture, epochs: int, fraction: float, repeat: int, **more: Any
     ) -> Job:
-        return Job(
-            architecture,
-            self.dataset,
-            self.data.shape,
-            epochs,
-            stop_epoch=epochs,
-            fraction=fraction,
-            seed=job_seed(self.seed, architecture, repeat),
-            metric=self.metric,
-            weights=repeat > 0,
-            test=repeat > 0,
-            rungs=rungs,
-        )
+        seed = job_seed(self.seed, architecture, repeat)
+        data = self.dataset, self.data.shape
+        return Job(architecture, *data, epochs, epochs, fraction, seed, self.metric, **more)
 
 
 class Settings(Record, frozen=True):
@@ -112,6 +100,7 @@ class FinalPlan(Record, frozen=True):
     searched: int  # the number of search trials from which the finalists were chosen
     short: bool = False  # the stage that ends `start`, which keeps to its time limit
     heat: bool = False  # a longer round follows
+    seconds: float | None = None  # within which each training ends, by fewer epochs if it must
     grace: float = 0.0  # seconds past the time limit for which its trainings are awaited
 
 

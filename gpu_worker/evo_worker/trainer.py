@@ -1,9 +1,9 @@
 """Train one job: the epochs, the scores and the outcome."""
 
-import math
 import time
 from collections.abc import Callable
 from functools import lru_cache
+from math import isfinite
 from typing import Protocol
 
 import safetensors.torch
@@ -17,7 +17,7 @@ from evo_worker.eager import EagerLearner
 from evo_worker.fast import learner as fast
 from evo_worker.network import Network
 from evo_worker.resident import ResidentDataset
-from evo_worker.schedules import SCHEDULES
+from evo_worker.schedules import SCHEDULES, Progress
 from evo_worker.scoring import Diverged, class_weights, score
 
 RESIDENT_DATASETS = 2
@@ -85,11 +85,13 @@ class TorchTrainer:
         bars = {rung.epoch: rung.bar for rung in job.rungs or ()}
         rung_errors: list[float] = []
         status: Status = "ok"
-        detail = ""
+        detail, progress = "", Progress(job)
         try:
             for epoch in range(1, job.stop_epoch + 1):
-                losses.append(_train_epoch(learner, job, data, size, epoch, generator, beat))
+                losses.append(_train_epoch(learner, job, data, size, progress, generator, beat))
                 trained_at = time.perf_counter()
+                if progress.done == 1:
+                    break
                 if epoch in bars:
                     rung_errors.append(score(learner.logits, job, data, data.glance, beat)[0])
                     if rung_errors[-1] > bars[epoch]:
@@ -136,7 +138,7 @@ def _train_epoch(
     job: Job,
     data: ResidentDataset,
     size: int,
-    epoch: int,
+    progress: Progress,
     generator: torch.Generator,
     beat: Callable[[], None],
 ) -> float:
@@ -151,13 +153,19 @@ def _train_epoch(
     batches = order.split(batch_size)  # type: ignore[no-untyped-call]
     steps_per_check = STEPS_PER_CHECK[images.device.type]
     total: Tensor | float = 0.0
+    seen = 0
     for step, batch in enumerate(batches, 1):
         inputs = data.normalise(images.index_select(0, batch))
-        done = (epoch - 1 + (step - 0.5) / len(batches)) / job.epochs
+        done = progress.advance(len(batches))
         if warps is not None and done < AUGMENTED_SHARE:
             inputs = warp(inputs, warps.index_select(0, batch))
         total += learner.step(inputs, labels.index_select(0, batch), schedule(done)) * len(batch)
-        if (step % steps_per_check == 0 or step == len(batches)) and not math.isfinite(total):
+        if (step % steps_per_check == 0 or step == len(batches) or done == 1) and not isfinite(
+            total
+        ):
             raise Diverged("the loss stopped being finite")
+        seen += len(batch)
         beat()
-    return float(total) / len(order)
+        if done == 1:
+            break
+    return float(total) / seen

@@ -53,7 +53,11 @@ class Job(Record, frozen=True):
     weights: bool = False
     test: bool = False
     trainer: int = TRAINER_VERSION
-    rungs: tuple[Rung, ...] | UnsetType = UNSET  # unset, it is no part of the hash
+    # While unset, these are no part of the hash.
+    rungs: tuple[Rung, ...] | UnsetType = UNSET
+    seconds: Annotated[float, Meta(gt=0)] | UnsetType = (
+        UNSET  # a late training hurries to end by then
+    )
 
     def __post_init__(self) -> None:
         if self.stop_epoch > self.epochs:

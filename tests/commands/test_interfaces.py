@@ -16,6 +16,7 @@ import evofarm
 from evo_coordinator.folder import RunFolder
 from evo_coordinator.search.spaces import from_gray
 from evofarm.options import Options, make_options
+from evofarm.presets import settle_search
 from tests.support.lab import ROOT, SMALL_SEARCH, results
 
 
@@ -29,7 +30,8 @@ def test_the_defaults_are_the_published_protocol(lab):
     lab.coord("start", "--dataset", "mnist-sample", "--out", lab.run).says("generation 0/100")
     settings, options = settings_of(lab.run), Options()
     assert (options.dataset, settings.algorithm, settings.population) == ("mnist", "mbo-abcfe", 50)
-    assert (settings.recipe.epochs, settings.recipe.fraction, options.patience) == (5, 0.5, 30)
+    assert (settings.recipe.epochs, settings.recipe.fraction, settings.recipe.rungs) == (5, 0.5, ())
+    assert settle_search(options).patience == 30
 
 
 def test_options_win_over_variables_and_those_over_the_file(lab):

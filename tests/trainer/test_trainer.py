@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from unittest.mock import Mock, patch
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ import torch
 from evo_shared.architecture import Architecture, Augmentation, ConvLayer, HiddenLayer
 from evo_shared.dataset import Dataset, Split
 from evo_shared.job import Job, Rung, Trained
+from evo_worker.augment import warp
 from evo_worker.network import Network
 from evo_worker.trainer import TorchTrainer
 from tests.trainer.networks import small
@@ -176,9 +178,12 @@ def test_a_wide_network_learns_and_repeats(bench: Bench) -> None:
     assert bench.train(WIDE, weights=True) == first
 
 
-def test_a_flip_that_changes_the_label_ruins_the_training(bench: Bench) -> None:
-    upside_down = msgspec.structs.replace(WIDE, augmentation=Augmentation(flip="both"))
-    assert bench.train(upside_down).outcome.losses[-1] > bench.train(WIDE).outcome.losses[-1]
+def test_the_last_fifth_of_the_steps_is_not_augmented(bench: Bench) -> None:
+    with patch("evo_worker.trainer.warp", Mock(wraps=warp)) as warped:
+        bench.train(WIDE, epochs=5, stop_epoch=4)
+        assert warped.call_count == 4 * 16  # the ten leftover images of an epoch are no step
+        bench.train(WIDE, epochs=5, stop_epoch=5)
+        assert warped.call_count == 2 * 4 * 16
 
 
 def test_a_rung_is_a_prefix_of_the_schedule_and_changes_no_survivor(bench: Bench) -> None:
@@ -191,3 +196,14 @@ def test_a_rung_is_a_prefix_of_the_schedule_and_changes_no_survivor(bench: Bench
     pruned = bench.train(network, rungs=(Rung(1, first), Rung(2, second - 1e-3))).outcome
     assert (pruned.status, pruned.error, pruned.last_error) == ("pruned", None, second)
     assert pruned.losses == whole.losses[:2]
+
+
+def test_a_job_that_lags_ends_its_schedule_early_and_one_in_time_is_unchanged(bench: Bench) -> None:
+    assert bench.train(WIDE, weights=True, seconds=1e6) == bench.train(WIDE, weights=True)
+    steps = []
+    with patch("evo_worker.schedules.time", Mock(monotonic=lambda: len(steps))):
+        long = {"epochs": 50, "stop_epoch": 50, "seconds": 60.0}
+        outcome, weights = bench.train(WIDE, lambda: steps.append(1), weights=True, **long)
+    assert len(outcome.losses) == len(outcome.curve) == 4  # of 16 steps and two scoring beats each
+    assert outcome.error < 0.05
+    assert weights

@@ -22,7 +22,7 @@ def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
     earlier = run.finals if plan.short and run.settings.preset == "fast" else None
     session.save(plan=plan)
     repeats = {
-        recipe.final_job(architecture, plan.epochs, repeat): repeat
+        recipe.final_job(architecture, plan.epochs, repeat, plan.seconds): repeat
         for repeat, architecture in product(range(1, plan.repeats + 1), plan.finalists)
     }
     done = run.ledger.find(job.id for job in repeats)
@@ -46,6 +46,7 @@ def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
     if not trained:
         raise InputError(f"every finalist failed; see `evo-coord trials {run.folder.path} --final`")
     chosen = min(trained, key=lambda trial: (trial.outcome.error, trial.number))
+    plan = replace(plan, epochs=min(trial.epochs for trial in trained))  # some may have hurried
     finals = Finals(plan, finalists, score_model(run, chosen))
     weights = run.folder.weights_file(chosen.job)
     session.wait_for_space(

@@ -1,25 +1,28 @@
 """Which networks the final stage trains, how often and for how long."""
 
+import math
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from evo_coordinator.farm.pace import makespan
 from evo_coordinator.records import FinalPlan, Trial
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.timing import final_training
+from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 
 SHORT_TOP = SHORT_REPEATS = 3
 _MARGIN = 1.15  # for slower repeats and the transfer of weights
 # The fast preset's two rounds. Shares are of the time that is left.
 HEAT_SHARE, HEAT_TOP, HEAT_REPEATS = 0.12, 12, 4
-LAST_SHARE, LAST_TOP, LAST_REPEATS = 0.99, 4, 20
+LAST_TOP, LAST_REPEATS = 4, 20
 GRACE_SHARE = 0.06
 MOST_EPOCHS = 200
 
 
 def plan_finals(session: Session, top: int, repeats: int, epochs: int, *, short: bool) -> FinalPlan:
-    finalists = tuple(trial.architecture for trial in _best(session, top))
-    return FinalPlan(finalists, repeats, epochs, session.trials, short)
+    return FinalPlan(_networks(_best(session, top)), repeats, epochs, session.trials, short)
 
 
 def plan_next(session: Session, until: float | None) -> FinalPlan | None:
@@ -67,19 +70,26 @@ def _heat(session: Session, best: list[Trial], left: float) -> FinalPlan | None:
     epochs = min(max(epochs, 2), MOST_EPOCHS // 8)
     if _seconds(session, best * repeats, epochs) > left / 2:
         return None
-    finalists = tuple(trial.architecture for trial in best)
-    return FinalPlan(finalists, repeats, epochs, session.trials, short=True, heat=True)
+    return FinalPlan(_networks(best), repeats, epochs, session.trials, short=True, heat=True)
 
 
 def _last_round(session: Session, ranked: list[Trial], left: float) -> FinalPlan:
     """One training on each slot for all the time, unless that is more epochs than can help."""
     slots = max(session.dispatcher.farm.state.slots, 1)
     ranked = ranked[: min(max(slots // 4, 1), LAST_TOP)]
-    waves = max(int(LAST_SHARE * left / (_seconds(session, ranked, MOST_EPOCHS // 2) + 1e-9)), 1)
+    waves = max(int(left / (_seconds(session, ranked, MOST_EPOCHS // 2) + 1e-9)), 1)
     repeats = min(waves * max(slots // len(ranked), 1), LAST_REPEATS)
-    epochs = max(_epochs_within(session, ranked * repeats, LAST_SHARE * left), 1)
-    finalists, grace = tuple(trial.architecture for trial in ranked), GRACE_SHARE * max(left, 0)
-    return FinalPlan(finalists, repeats, epochs, session.trials, short=True, grace=round(grace, 3))
+    epochs = max(_epochs_within(session, ranked * repeats, left), 1)
+    plan = FinalPlan(_networks(ranked), repeats, epochs, session.trials, short=True)
+    if _seconds(session, ranked * repeats, epochs) > left:
+        return plan  # not one epoch fits, and less would be no model
+    grace, waves = GRACE_SHARE * left, math.ceil(len(ranked) * repeats / slots)
+    seconds = (left + grace / 2) / waves - _seconds(session, ranked, 0)
+    return replace(plan, seconds=round(seconds, 3), grace=round(grace, 3))
+
+
+def _networks(trials: Sequence[Trial]) -> tuple[Architecture, ...]:
+    return tuple(trial.architecture for trial in trials)
 
 
 def _seconds(session: Session, trainings: Sequence[Trial], epochs: int) -> float:

@@ -94,7 +94,7 @@ class Session:
     def _trial(self, finished: Finished, number: int) -> Trial:
         job, worker, trained = finished
         generation = self.course.generation if self.stage == "search" else None
-        epochs = job.stop_epoch if trained.outcome.status == "ok" else len(trained.outcome.losses)
+        epochs = len(trained.outcome.losses)
         return Trial(
             *(job.id, self.stage, number, generation, job.architecture, epochs),
             *(trained.outcome, worker, round(self.elapsed, 3)),
