@@ -9,6 +9,7 @@ from evo_coordinator.farm.pace import makespan
 from evo_coordinator.records import FinalPlan, Trial
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.timing import final_training
+from evo_coordinator.search.twin import twin_first, with_twin
 from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 
@@ -32,7 +33,8 @@ def plan_next(session: Session, until: float | None) -> FinalPlan | None:
         if not finals.plan.heat or until is None:
             return None
         done = session.run.ledger.find(job for f in finals.finalists for job in f.jobs)
-        ranked = [done[f.jobs[0]] for f in finals.finalists if not f.failed]
+        images = session.run.settings.recipe.data.size("validation")
+        ranked = [done[f.jobs[0]] for f in twin_first(finals.finalists, images) if not f.failed]
         last = _last_round(session, ranked, until - session.elapsed) if ranked else None
         return last if last and last.epochs > finals.plan.epochs else None
     if until is None or session.run.settings.preset == "paper":
@@ -63,7 +65,7 @@ def _single_round(session: Session, until: float | None) -> FinalPlan:
 def _heat(session: Session, best: list[Trial], left: float) -> FinalPlan | None:
     """A short round. It ranks the best on all the data, times them, and leaves a first model."""
     slots = session.dispatcher.farm.state.slots
-    best = best[: max(slots, 2)]
+    best = with_twin(session.run, best)[: min(max(slots, 2), HEAT_TOP)]
     repeats = min(max(slots // len(best), 1), HEAT_REPEATS)
     scoring = _seconds(session, best * repeats, 0)
     epochs = _epochs_within(session, best * repeats, HEAT_SHARE * left + scoring)
