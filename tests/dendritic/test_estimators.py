@@ -103,7 +103,7 @@ def test_mistakes_are_value_errors(options, cell, words):
         evofarm.DendriticRegressor(**options).fit([[cell], [2.0], [3.0]], [1, 2, 3])
 
 
-FIXTURE = Path(__file__).with_name("format-1.json")
+FIXTURE = Path(__file__).parents[1] / "fixtures/neuron-1/model.json"
 
 
 def test_a_model_of_format_1_still_opens():

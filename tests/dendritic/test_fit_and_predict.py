@@ -145,6 +145,6 @@ def test_prediction_loads_nothing_heavy():
         "import sys; from evofarm.commands import coordinator; coordinator(standalone_mode=False); "
         "print({'torch', 'sklearn', 'numba', 'scipy'} & set(sys.modules))"
     )
-    model = Path(__file__).with_name("format-1.json")
+    model = Path(__file__).parents[1] / "fixtures/neuron-1/model.json"
     command = sys.executable, "-c", script, "dnm", "predict", model, "b.csv"
     assert subprocess.check_output(command, text=True).endswith(",0.5\nset()\n")

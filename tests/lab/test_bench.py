@@ -1,4 +1,5 @@
 import re
+import shutil
 import signal
 import sqlite3
 from contextlib import closing
@@ -190,3 +191,11 @@ def test_a_damaged_study(evo):
     Path("s").mkdir()
     Path("s/study.sqlite").write_text("not a database")
     evo.refuses(SMALL, "cannot read s/study.sqlite")
+
+
+def test_a_stored_study_opens_and_repeats_no_run(evo, made):
+    stored = ROOT / "tests/fixtures/study-1"
+    shutil.copytree(stored, "s")
+    evo(f"{SMALL} --algorithm de,pso")
+    assert not made
+    assert Path("s/runs.csv").read_text() == (stored / "runs.csv").read_text()

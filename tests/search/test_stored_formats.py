@@ -34,9 +34,10 @@ def test_a_stored_run_opens_predicts_and_goes_on(name, lab):
     assert f"{100 * expected['test_error_mean']:.2f}" in run.report().read_text()
 
     if expected["trainer"] == TRAINER_VERSION:  # then its jobs must still have their identities
-        lab.coord("resume", lab.run, "--generations", 2, "--workers", 1).ends()
+        further = run.status().generation + 1
+        lab.coord("resume", lab.run, "--generations", further, "--workers", 1).ends()
         errors = [trial.outcome.error for trial in run.trials()]
         assert errors[: len(expected["errors"])] == expected["errors"]
-        assert run.status().generation == 2
+        assert run.status().generation == further
     lab.coord("finalize", lab.run, "--top", 1, "--repeats", 1, "--epochs", 1).ends()
     assert run.status().winner.epochs == 1

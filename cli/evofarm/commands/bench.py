@@ -7,8 +7,9 @@ import click
 from evo_shared.checking import unknown
 from evo_shared.errors import InputError
 from evofarm.commands import experimenting as shared
+from evofarm.commands.flags import pairs
 from evofarm.commands.studying import print_findings, study_folder, study_options
-from evofarm.options import read_config as read_config
+from evofarm.options import read_config
 
 if TYPE_CHECKING:
     from evo_coordinator.studies.experiment import Method
@@ -22,7 +23,7 @@ PAPER_ALGORITHMS = ("mbo-abcfe", "mbo", "gcmbo")
 @shared.listed(
     "--algorithm", "NAME,...", "As for start, or module:Name.  [default: mbo-abcfe,mbo,gcmbo]"
 )
-@click.option("--parameter", multiple=True, metavar="[ALGORITHM.]NAME=VALUE", help="Sets one.")
+@pairs("--parameter", "parameter", "Sets one.", "[ALGORITHM.]NAME=VALUE")
 @shared.listed(
     "--function", "NAME,...", "Test functions, all 25, spring, or module:name.  [default: all]"
 )
@@ -40,7 +41,7 @@ def bench(
     configs: tuple[Path, ...],
     paper: bool,
     algorithm: list[str],
-    parameter: tuple[str, ...],
+    parameter: dict[str, str],
     function: list[str],
     dimensions: list[int],
     runs: int | None,
@@ -72,7 +73,7 @@ def bench(
 
 
 def _methods(
-    configs: Sequence[Path], algorithms: Sequence[str], parameters: Sequence[str]
+    configs: Sequence[Path], algorithms: Sequence[str], parameters: dict[str, str]
 ) -> "dict[str, Method]":
     from evo_coordinator.studies.experiment import Method
 
@@ -85,11 +86,12 @@ def _methods(
             raise InputError(f"{config}: bench reads algorithm and [parameters], not {others}")
         methods[str(config)] = Method(values["algorithm"], values.get("parameters", {}))
     methods |= {name: Method(name, {}) for name in algorithms}
-    for pair in parameters:
-        key, _, value = pair.partition("=")
+    for key, value in parameters.items():
         owner, _, name = key.rpartition(".")
         if not owner and len(methods) > 1:
-            raise InputError(f"say whose parameter {name} is, as in {[*methods][-1]}.{pair}")
+            raise InputError(
+                f"say whose parameter {name} is, as in {[*methods][-1]}.{name}={value}"
+            )
         if owner and owner not in methods:
             raise unknown("method", owner, methods)
         methods[owner or next(iter(methods))].parameters[name] = value

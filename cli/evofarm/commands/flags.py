@@ -1,6 +1,6 @@
 """Command-line options, made from `Options`. A command gets only those that were given."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -42,6 +42,15 @@ def flags(*names: str, **other_help: str) -> Callable[[F], F]:
         return command
 
     return decorate
+
+
+def pairs(flag: str, name: str, about: str, metavar: str = "NAME=VALUE") -> Callable[[F], F]:
+    """An option that may be repeated, and reaches the command as a dictionary."""
+
+    def as_dict(_: click.Context, __: click.Parameter, texts: Iterable[str]) -> dict[str, str]:
+        return dict(text.partition("=")[::2] for text in texts)
+
+    return click.option(flag, name, multiple=True, callback=as_dict, metavar=metavar, help=about)
 
 
 def given(values: Mapping[str, object]) -> dict[str, object]:

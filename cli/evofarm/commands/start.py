@@ -4,7 +4,7 @@ import click
 from msgspec.structs import replace
 
 from evofarm.api import Run
-from evofarm.commands.flags import config_argument, flags, given
+from evofarm.commands.flags import config_argument, flags, given, pairs
 from evofarm.commands.output import print_ending
 from evofarm.options import FARM, METRICS, Options, make_options
 
@@ -12,15 +12,13 @@ from evofarm.options import FARM, METRICS, Options, make_options
 @click.command()
 @config_argument
 @flags(*(name for name in Options.__struct_fields__ if name not in ("parameters", "genes")))
-@click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="One of the algorithm's.")
-@click.option(
-    "--gene", multiple=True, metavar="NAME=VALUE,...", help="Keep a gene to these values."
-)
+@pairs("--parameter", "parameter", "One of the algorithm's.")
+@pairs("--gene", "gene", "Keep a gene to these values.", "NAME=VALUE,...")
 @click.option("--or-resume", is_flag=True, help="If --out holds a run, resume that one instead.")
 def start(
     config: Path | None,
-    parameter: tuple[str, ...],
-    gene: tuple[str, ...],
+    parameter: dict[str, str],
+    gene: dict[str, str],
     or_resume: bool,
     **values: object,
 ) -> None:
@@ -31,8 +29,8 @@ def start(
     `evo-coord init` writes.
     """
     options = make_options(given(values), config)
-    genes = {name: text.split(",") for name, text in _pairs(gene).items()}
-    parameters = options.parameters | _pairs(parameter)
+    genes = {name: text.split(",") for name, text in gene.items()}
+    parameters = options.parameters | parameter
     options = replace(options, parameters=parameters, genes=options.gene_choices | genes)
     from evo_coordinator.folder import RunFolder
     from evofarm import coordinating
@@ -44,7 +42,3 @@ def start(
     else:
         run = Run(coordinating.start(options).path)
     print_ending(run)
-
-
-def _pairs(texts: tuple[str, ...]) -> dict[str, str]:
-    return dict(text.partition("=")[::2] for text in texts)

@@ -5,6 +5,7 @@ import click
 
 from evo_shared.errors import InputError
 from evofarm.commands import experimenting as shared
+from evofarm.commands.flags import pairs
 from evofarm.commands.studying import print_findings, study_folder, study_options
 from evofarm.words import escaped
 
@@ -14,14 +15,13 @@ PAPER_ITERATIONS = 1000
 
 @click.command()
 @click.option("--algorithm", default="firefly", show_default=True, metavar="NAME", help="To tune.")
-@click.option(
+@pairs(
     "--range",
     "spans",
-    multiple=True,
-    metavar="NAME=LOW:HIGH",
-    help="A parameter to draw. By default, the paper's or every one with a narrow range.",
+    "A parameter to draw. By default, the paper's or every one with a narrow range.",
+    "NAME=LOW:HIGH",
 )
-@click.option("--parameter", multiple=True, metavar="NAME=VALUE", help="One to hold fixed.")
+@pairs("--parameter", "parameter", "One to hold fixed.")
 @shared.listed(
     "--sampler", "NAME,...", "monte-carlo, sobol or, by default, both.", click.Choice(SAMPLERS)
 )
@@ -38,8 +38,8 @@ PAPER_ITERATIONS = 1000
 @study_options
 def tune(
     algorithm: str,
-    spans: tuple[str, ...],
-    parameter: tuple[str, ...],
+    spans: dict[str, str],
+    parameter: dict[str, str],
     sampler: list[str],
     confirm: int,
     function: list[str],
@@ -53,13 +53,13 @@ def tune(
 
     Without options this is the firefly paper's experiment.
     """
-    ranges = dict(map(_range, spans))
+    ranges = {name: _ends(name, text) for name, text in spans.items()}
     from evo_coordinator.studies import tuning
     from evo_coordinator.studies.experiment import Method, Task, make_tasks
     from evo_coordinator.studies.findings import publish
     from evo_coordinator.studies.tuning_findings import findings
 
-    base = Method(algorithm, dict(pair.partition("=")[::2] for pair in parameter))
+    base = Method(algorithm, parameter)
     ranges = ranges or dict(tuning.usual_ranges(base))
     budget = evaluations or (1 + PAPER_ITERATIONS) * rest["population"]
     more = {name: rest.pop(name) for name in ("shift", "rotate", "vectorized")}
@@ -81,10 +81,9 @@ def tune(
     )
 
 
-def _range(text: str) -> tuple[str, tuple[float, float]]:
-    name, _, ends = text.partition("=")
+def _ends(name: str, text: str) -> tuple[float, float]:
     try:
-        low, high = map(float, ends.split(":"))
+        low, high = map(float, text.split(":"))
     except ValueError:
-        raise InputError(f"option range: {text!r} is not like theta=0.9:1") from None
-    return name, (low, high)
+        raise InputError(f"option range: '{name}={text}' is not like theta=0.9:1") from None
+    return low, high

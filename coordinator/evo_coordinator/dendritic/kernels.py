@@ -6,9 +6,10 @@ A neuron's parameters are (2, branches, inputs): the weights, then the threshold
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from evo_shared.compiling import Function, compiled
 
 Floats = NDArray[np.float32]
 Constants = tuple[float, float, float]  # k, k_s and theta_s
@@ -22,9 +23,10 @@ _EXP2 = tuple(
     .convert(kind=np.polynomial.Polynomial)
     .coef.astype(np.float32)
 )
-_compiled = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nnan", "nsz"}
-)
+
+
+def _compiled(function: Function) -> Function:
+    return compiled(function, error_model="numpy", fastmath={"contract", "reassoc", "nnan", "nsz"})
 
 
 @_compiled

@@ -1,20 +1,15 @@
-"""How kernels are compiled and cached, and the arrays that they work on."""
+"""How kernels are compiled, and the arrays that they work on."""
 
-import hashlib
 import math
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-import platformdirs
-from numba.core import config
-from numba.core.registry import cpu_target
 from numpy.typing import DTypeLike, NDArray
 
+from evo_shared.compiling import Function, compiled
+
 Floats = NDArray[np.float32]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 CACHE_LINE = 64
 _OPTIONS: dict[str, Any] = {
@@ -23,31 +18,15 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels allocate nothing, so they need no reference counts
 }
-_TARGET = cpu_target.target_context.codegen().magic_tuple()
-CPU_FEATURES = _TARGET[2].split(",")
-# Numba notices changes to a kernel's own file only, not to the files of what it calls. And unlike
-# machines that share a home would race to number their entries in one folder.
-_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-_VERSION = hashlib.sha256(repr((_SOURCES, _TARGET, numba.__version__)).encode()).hexdigest()[:16]
 
 
-def kernel(function: _Function) -> _Function:
-    """Compile a function at its first call, and keep the result in the user's cache folder."""
-    settings = vars(config)
-    chosen = settings["CACHE_DIR"]
-    base = chosen or platformdirs.user_cache_dir("evofarm")
-    settings["CACHE_DIR"] = str(Path(base, f"kernels-{_VERSION}"))
-    try:
-        return cast(_Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(_Function, numba.njit(nogil=True, **_OPTIONS)(function))
-    finally:
-        settings["CACHE_DIR"] = chosen
+def kernel(function: Function) -> Function:
+    return compiled(function, **_OPTIONS)
 
 
-def helper(function: _Function) -> _Function:
+def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(_Function, numba.njit(**_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def empty(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from numba.core.datamodel import models
 from numba.extending import intrinsic, register_model
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from evo_worker.fast.jit import CPU_FEATURES
+from evo_shared.compiling import CPU_FEATURES
 
 LANES = 16 if "+avx512f" in CPU_FEATURES else 8
 BFLOAT16 = LANES == 16 and "+avx512bf16" in CPU_FEATURES

@@ -8,7 +8,7 @@ import click
 
 from evo_shared.architecture import Record
 from evo_shared.checking import checked
-from evofarm.commands.flags import F
+from evofarm.commands.flags import F, pairs
 from evofarm.commands.output import print_table
 from evofarm.words import escaped
 
@@ -76,14 +76,7 @@ learning_options = stacked(
     ),
     click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave it out. Repeatable."),
     click.option("--keep", multiple=True, metavar="COLUMN", help="Use it, if it looks like ids."),
-    click.option(
-        "--parameter",
-        "parameters",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=lambda _, __, pairs: dict(pair.partition("=")[::2] for pair in pairs),
-        help="A parameter of the algorithm. Repeatable.",
-    ),
+    pairs("--parameter", "parameters", "A parameter of the algorithm. Repeatable."),
 )
 
 
