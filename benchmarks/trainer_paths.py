@@ -1,7 +1,8 @@
 """What each fast path earns: the best of three short epochs with that one path turned off.
 
 A layer that is turned off runs on torch at its best: autograd, channels last, fused or foreach
-optimizers, and bfloat16 where it is native.
+optimizers, and bfloat16 where it is native. Networks of the fast preset are only timed with every
+kernel turned off.
 """
 
 import statistics
@@ -109,7 +110,8 @@ def main() -> None:
 
     on = seconds()
     print(f"every path on: {sum(on):.2f} s\ntimes as long without: total, geometric mean, most")
-    for name, turned_off in TURNED_OFF.items():
+    published = all(conv.pool > 1 and not conv.norm for a in architectures for conv in a.conv)
+    for name, turned_off in list(TURNED_OFF.items())[: None if published else 1]:
         with turned_off:
             off = seconds()
         ratios = [a / b for a, b in zip(off, on, strict=True)]

@@ -97,6 +97,11 @@ def _carry_on(session: Session) -> None:
 
 def _conclude(session: Session) -> None:
     if plan := _unfinished_plan(session):
+        if (
+            plan.seconds and session.course.until
+        ):  # its trainings start again, and need all their time
+            needed = plan.grace / plans.GRACE_SHARE + REPORT_SECONDS
+            session.course.until = max(session.course.until, session.elapsed + needed)
         _finish(session, plan)
         if not plan.heat:
             return

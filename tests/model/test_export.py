@@ -5,12 +5,15 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from safetensors.torch import save_file
 
 from benchmarks.onnx_alone import snippet_labels
+from evo_shared.dataset import DatasetInfo
 from evo_shared.errors import EvofarmError
-from evo_shared.model import read_card
+from evo_shared.model import read_card, write_model
 from evo_worker import export
 from evo_worker.predict import predict
+from tests.trainer.networks import batch, drawn_wide, seeded
 
 
 def test_the_manuals_snippet_gives_the_labels_of_predict(model, tmp_path, capfd):
@@ -43,3 +46,16 @@ def test_a_wrong_translation_is_not_written(model, tmp_path, monkeypatch):
     with pytest.raises(EvofarmError, match="nothing was exported"):
         export.export_onnx(model.folder, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_networks_of_the_wide_space_export(seed, tmp_path):
+    architecture, shape = drawn_wide(seed)
+    network, channels = seeded(architecture, shape), shape.channels
+    network(batch(8, shape)[0])  # so that the norms have statistics
+    save_file(network.state_dict(), tmp_path / "weights")
+    classes = tuple(map(str, range(shape.classes)))
+    info = DatasetInfo(shape, classes, (100.0,) * channels, (50.0,) * channels, {})
+    write_model(tmp_path, architecture, info, tmp_path / "weights")
+    export.export_onnx(tmp_path, tmp_path / "model.onnx")  # it holds the result to torch's
+    onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)

@@ -9,7 +9,7 @@ from evo_coordinator.folder import RunFolder
 from evo_coordinator.work import image_seconds
 from evo_shared.cost import network_cost
 from evofarm import load_run
-from tests.support.lab import ROOT, results
+from tests.support.lab import ROOT, results, wait_for
 from tests.support.samples import MNIST
 
 FAST = "start", "--preset", "fast", "--dataset", "mnist-sample"
@@ -124,6 +124,22 @@ def test_a_last_round_that_runs_late_leaves_the_first_rounds_model(lab):
         assert len(run.finals.finalists) == 2
     assert lab.status().state == "finalized"
     assert (lab.run / "model/model.json").exists()
+
+
+def test_an_interrupted_last_round_is_replayed_in_full(lab):
+    lab.script.set(epoch_seconds=0.005)
+    search = lab.coord(*FAST, "--time", "1h", "--generations", 0, "--workers", 2, "--out", lab.run)
+    search.says("Final stage: ")
+    wait_for(lambda: stored(lab.run, "plan"))
+    search.destroy()
+    plan, course = stored(lab.run, "plan"), stored(lab.run, "course")
+    with closing(sqlite3.connect(lab.run / "ledger.sqlite")) as db, db:
+        late = json.dumps(course | {"elapsed": 2 * course["until"]})
+        db.execute("UPDATE records SET value = ? WHERE name = 'course'", [late])
+    lab.script.set()
+    lab.coord("resume", lab.run).ends()
+    winner = lab.status().winner
+    assert (winner.epochs, winner.repeats) == (plan["epochs"], plan["repeats"])
 
 
 def test_a_real_search_learns_digits_and_its_model_exports(real_lab):

@@ -88,10 +88,11 @@ class Dispatcher:
     def _in_order(self, seconds: float | None) -> list[str]:
         """Costliest first, so that no long job starts last; cheapest first if not all will fit."""
         costs = {job_id: self.pace.seconds(job) for job_id, job in self.unfinished.items()}
-        all_fit = seconds is None or makespan(costs.values(), self.farm.state.slots) <= seconds
+        if seconds is not None and makespan(costs.values(), self.farm.state.slots) > seconds:
+            return sorted(costs, key=costs.__getitem__)
         # Within a factor of two the caller's order stands, which puts the most promising first.
         most = max(costs.values(), default=1.0)
-        return sorted(costs, key=lambda job: int(math.log2(costs[job] / most)), reverse=all_fit)
+        return sorted(costs, key=lambda job: int(math.log2(costs[job] / most)), reverse=True)
 
     def _judge(self, delivery: Delivery) -> Finished | Retry | None:
         job_id, worker, attempt = delivery

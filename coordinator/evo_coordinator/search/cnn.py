@@ -42,9 +42,8 @@ class _Objective:
         recipe = session.run.settings.recipe
         self._race = Race(recipe.rungs, recipe.data.size("validation"))
         self._outcomes = session.run.ledger.search_outcomes()
-        self._job_ids: dict[
-            Architecture, str
-        ] = {}  # a network runs one race, against its first bars
+        # A network runs one race, against the bars of the batch in which it first appears.
+        self._job_ids: dict[Architecture, str] = {}
         self._digests = session.run.ledger.batch_digests()
         self._batches = self._candidates = 0
         self._first_trained: tuple[int, float] | None = None  # a generation and when it began
