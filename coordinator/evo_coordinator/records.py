@@ -100,6 +100,7 @@ class FinalPlan(Record, frozen=True):
     searched: int  # the number of search trials from which the finalists were chosen
     short: bool = False  # the stage that ends `start`, which keeps to its time limit
     heat: bool = False  # a longer round follows
+    defender: Architecture | None = None  # a heat's starting network, which wins a near tie
     seconds: float | None = None  # within which each training ends, by fewer epochs if it must
     grace: float = 0.0  # seconds past the time limit for which its trainings are awaited
 

@@ -103,7 +103,10 @@ def test_two_rounds_end_the_run_and_a_short_resume_keeps_the_better_model(lab):
     finals, status = load_run(lab.run).trials(final=True), lab.status()
     heat = [trial for trial in finals if trial.epochs < status.winner.epochs]
     assert len({trial.architecture for trial in heat}) == 2
-    assert status.best.architecture in {trial.architecture for trial in heat}
+    [start] = {trial.architecture for trial in heat} - {status.best.architecture}
+    first = min(load_run(lab.run).trials()[:4], key=lambda t: t.outcome.error).architecture
+    assert start.augmentation == first.augmentation
+    assert image_seconds(start, MNIST) > 2 * image_seconds(first, MNIST)
     assert status.winner.architecture in {trial.architecture for trial in heat}
     assert (status.state, status.winner.repeats > 1) == ("finalized", True)
 

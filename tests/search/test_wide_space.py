@@ -4,6 +4,8 @@ import msgspec
 import numpy as np
 import pytest
 
+from evo_coordinator.records import Finalist, Spread
+from evo_coordinator.search.defender import defended
 from evo_coordinator.search.race import Race, rung_epochs
 from evo_coordinator.search.spaces import from_gray
 from evo_coordinator.search.starts import starting_values
@@ -112,3 +114,14 @@ def test_bars_spare_the_leaders_and_do_not_depend_on_the_order_of_results():
     assert all(
         e < rung.bar < 1 for e, rung in zip(leader.rung_errors, races[0].rungs(), strict=True)
     )
+
+
+@pytest.mark.parametrize(("error", "defends"), [(0.1029, True), (0.1031, False)])
+def test_the_starting_network_wins_a_near_tie(error, defends):
+    found, start = WIDE.decode(points(WIDE, 2))
+    finalists = [
+        Finalist(network, (), 0, Spread(mean, None, mean, mean, mean), None)
+        for network, mean in [(found, 0.1), (start, error)]
+    ]
+    assert defended(finalists, start, 10_000)[0].architecture == (start if defends else found)
+    assert defended(finalists, None, 10_000) == finalists

@@ -23,16 +23,19 @@ def allowance(session: Session, generation: int, full_size: float) -> float:
     decided, settings = session.course.allowances, session.run.settings
     growing = min(GROWING_GENERATIONS, settings.schedule)
     generation = min(generation, growing)
+    if generation < len(decided):
+        return decided[generation]
+    recipe, until = settings.recipe, session.course.until
+    images = recipe.data.size("train")
+    images *= max(FINAL_EPOCHS, round(FINAL_TRIALS * recipe.epochs * recipe.fraction))
+    seconds = NOMINAL_SECONDS if until is None else until * _speed(session)
+    last = min(FINAL_TIME * seconds / images, full_size)
+    smallest = _SMALLEST_USEFUL * recipe.data.shape.height * recipe.data.shape.width
+    first = min(max(FIRST_SHARE * last, smallest), last)
+    allowed = float(f"{first * (last / first) ** (generation / growing):.3g}")
     if generation == len(decided):
-        recipe, until = settings.recipe, session.course.until
-        images = recipe.data.size("train")
-        images *= max(FINAL_EPOCHS, round(FINAL_TRIALS * recipe.epochs * recipe.fraction))
-        seconds = NOMINAL_SECONDS if until is None else until * _speed(session)
-        last = min(FINAL_TIME * seconds / images, full_size)
-        smallest = _SMALLEST_USEFUL * recipe.data.shape.height * recipe.data.shape.width
-        first = min(max(FIRST_SHARE * last, smallest), last)
-        decided.append(float(f"{first * (last / first) ** (generation / growing):.3g}"))
-    return decided[generation]
+        decided.append(allowed)
+    return allowed
 
 
 def _speed(session: Session) -> float:

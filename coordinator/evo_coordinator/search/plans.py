@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from evo_coordinator.farm.pace import makespan
 from evo_coordinator.records import FinalPlan, Trial
+from evo_coordinator.search.defender import defended, defender
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.timing import final_training
-from evo_coordinator.search.twin import twin_first, with_twin
 from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 
@@ -34,7 +34,8 @@ def plan_next(session: Session, until: float | None) -> FinalPlan | None:
             return None
         done = session.run.ledger.find(job for f in finals.finalists for job in f.jobs)
         images = session.run.settings.recipe.data.size("validation")
-        ranked = [done[f.jobs[0]] for f in twin_first(finals.finalists, images) if not f.failed]
+        order = defended(finals.finalists, finals.plan.defender, images)
+        ranked = [done[finalist.jobs[0]] for finalist in order if not finalist.failed]
         last = _last_round(session, ranked, until - session.elapsed) if ranked else None
         return last if last and last.epochs > finals.plan.epochs else None
     if until is None or session.run.settings.preset == "paper":
@@ -65,14 +66,17 @@ def _single_round(session: Session, until: float | None) -> FinalPlan:
 def _heat(session: Session, best: list[Trial], left: float) -> FinalPlan | None:
     """A short round. It ranks the best on all the data, times them, and leaves a first model."""
     slots = session.dispatcher.farm.state.slots
-    best = with_twin(session.run, best)[: min(max(slots, 2), HEAT_TOP)]
+    if start := defender(session, best[0]):
+        best = [start, *(trial for trial in best if trial.architecture != start.architecture)]
+    best = best[: min(max(slots, 2), HEAT_TOP)]
     repeats = min(max(slots // len(best), 1), HEAT_REPEATS)
     scoring = _seconds(session, best * repeats, 0)
     epochs = _epochs_within(session, best * repeats, HEAT_SHARE * left + scoring)
     epochs = min(max(epochs, 2), MOST_EPOCHS // 8)
     if _seconds(session, best * repeats, epochs) > left / 2:
         return None
-    return FinalPlan(_networks(best), repeats, epochs, session.trials, short=True, heat=True)
+    plan = FinalPlan(_networks(best), repeats, epochs, session.trials, short=True, heat=True)
+    return replace(plan, defender=start.architecture if start else None)
 
 
 def _last_round(session: Session, ranked: list[Trial], left: float) -> FinalPlan:

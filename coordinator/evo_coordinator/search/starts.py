@@ -29,7 +29,6 @@ _GUESSES: tuple[Values, ...] = (
     {"rotate": 5.0, "zoom": 0.05, "global_pool": True},
     {"rotate": 30.0, "zoom": 0.1, "flip": "both"},
 )
-STARTS = len(_GUESSES)
 _LAST_SIDE = 5  # stages are added until the map is no longer than this
 
 
