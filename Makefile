@@ -1,11 +1,13 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 DEMO := --dataset mnist-sample --preset fast --time 90s
+RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
 .PHONY: demo test farm lint
 
 demo: .venv/.product
-	.venv/bin/evo-coord start $(DEMO)
+	.venv/bin/evo-coord start $(DEMO) --out $(RUN)
+	.venv/bin/evo-coord export $(RUN)
 
 test: .venv/.dev
 	.ci/need redis-server prometheus promtool=prometheus chromium systemd-analyze=systemd ip=iproute2 openssl

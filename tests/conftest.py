@@ -7,6 +7,8 @@ from tests.support.lab import Lab, results
 
 # Tests have cache folders of their own, and each would compile the trainer's kernels again.
 os.environ.setdefault("NUMBA_CACHE_DIR", platformdirs.user_cache_dir("evofarm"))
+# Tests run side by side, and OpenMP's threads would spin while they wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture

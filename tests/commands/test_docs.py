@@ -1,4 +1,7 @@
-"""The commands of the README and the getting-started page, as printed but for their `--time`."""
+"""The commands of the README and the getting-started page, as printed but for their `--time`.
+
+Under a short time limit, a busy machine would leave too poor a model to predict with.
+"""
 
 import re
 import shlex
@@ -14,16 +17,19 @@ from tests.support.lab import ROOT
 
 # These make the environment in which this test runs.
 SETTING_UP = {"python3 -m venv .venv", ". .venv/bin/activate", "pip install .", "make test"}
+SMALL = "--generations", 0, "--population", 2, "--epochs", 3, "--max-flops", 200_000
 
 
 def commands(page):
     for block in re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
         for line in block.splitlines():
             words = shlex.split(line, comments=True)
-            if words[0] == "make" and shlex.join(words) not in SETTING_UP:
+            if shlex.join(words) in SETTING_UP:
+                continue
+            if words[0] == "make":
                 recipe = subprocess.check_output(["make", "-sn", *words[1:]], cwd=ROOT, text=True)
-                words = shlex.split(recipe.splitlines()[-1].removeprefix(".venv/bin/"))
-            if shlex.join(words) not in SETTING_UP:
+                yield from map(shlex.split, re.findall(r"\.venv/bin/(evo-coord .*)", recipe))
+            else:
                 yield words
 
 
@@ -41,7 +47,8 @@ def test_every_command_works(page, real_lab):
     printed = {}
     for words in commands(page):
         if "--time" in words:
-            words[words.index("--time") + 1] = "6s"
+            at = words.index("--time")
+            words[at : at + 2] = ("--generations", 1) if "resume" in words else SMALL
         printed[words[1]] = real_lab.launch(*words).ends().out
     assert "zero" in printed["predict"]
     assert list(folder.rglob("model.onnx"))
