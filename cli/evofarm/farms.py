@@ -9,13 +9,20 @@ from pathlib import Path
 from evo_coordinator.data.processes import usable_cores
 from evo_coordinator.farm.base import Farm
 from evo_coordinator.farm.local import LocalFarm
+from evo_shared.training.messages import Setup
 from evo_shared.training.supervisor import Supervisor
-from evo_worker.devices import resolve_devices
+from evo_worker.devices import resolve_devices, slots_on
 from evofarm.options import Options
 
 log = logging.getLogger(__name__)
 TRAINER = "evo_worker.trainer:TorchTrainer"
 OpenFarm = Callable[[str, Path, str], Farm]  # a run's name, its dataset file and that file's hash
+
+
+def supervise(device: str, options: Options) -> Supervisor:
+    """Start a device's training process, for a local farm or a daemon."""
+    memory = int(options.gpu_memory * 1e9) if options.gpu_memory else None
+    return Supervisor(Setup(TRAINER, device, slots_on(device, options.slots), memory))
 
 
 def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
@@ -36,7 +43,7 @@ def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
     devices = resolve_devices(options.device)
     workers = options.workers or (usable_cores() if devices == ["cpu"] else len(devices))
     supervisors = [
-        stack.enter_context(closing(Supervisor(TRAINER, device, options.slots)))
+        stack.enter_context(closing(supervise(device, options)))
         for device in islice(cycle(devices), workers)
     ]
 

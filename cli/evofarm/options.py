@@ -16,7 +16,7 @@ from evo_shared.errors import InputError
 PathLike = str | os.PathLike[str]
 DATA = ("dataset", "data_dir", "image_size", "metric")
 BROKER = ("broker", "password_file")
-FARM = (*BROKER, "workers", "device", "slots")
+FARM = (*BROKER, "workers", "device", "slots", "gpu_memory")
 METRICS = ("metrics_port", "metrics_host")
 MAX_POPULATION = 10_000
 MAX_GENERATIONS = 1_000_000
@@ -139,8 +139,13 @@ class Options(Struct, frozen=True, kw_only=True):
     ] = None
     device: Annotated[str, about("DEVICE", "auto, cpu, cuda or cuda:0,2.")] = "auto"
     slots: Annotated[
-        int, Meta(ge=1, le=64), about("N", "Jobs that each training process runs at once.")
-    ] = 1
+        Annotated[int, Meta(ge=1, le=64)] | None,
+        about("N", "The most jobs that a training process runs at once: 8 on a card, else 1.", 4),
+    ] = None
+    gpu_memory: Annotated[
+        Annotated[float, Meta(ge=0.5, le=10_000)] | None,
+        about("GB", "The most of a card's memory that a training process takes.", 4),
+    ] = None
     metrics_port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | None,
         about("N", "The port on which Prometheus metrics are served.", 9809),

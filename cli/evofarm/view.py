@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 REFRESH_SECONDS, LINE_SECONDS = 0.25, 30
 LONG_SEARCH_SECONDS = 3600
 SHOWN_JOBS = 8
-_LOGGERS = ("evofarm", "evo_coordinator")
+_LOGGERS = ("evofarm", "evo_coordinator", "evo_shared")
 
 
 class View(logging.Handler):

@@ -74,6 +74,7 @@ ROWS = {
             {"{{instance}}": "evofarm_gpu_memory_used_bytes / evofarm_gpu_memory_capacity_bytes"},
         ),
         ("GPU temperature", "celsius", {"{{instance}}": "evofarm_gpu_temperature_celsius"}),
+        ("Without CUDA graphs", "none", {"{{instance}}": "evofarm_worker_eager_fallback"}),
     ],
 }
 

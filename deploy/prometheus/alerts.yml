@@ -36,3 +36,10 @@ groups:
         annotations:
           summary: "Worker {{ $labels.instance }} cannot train and took itself out."
           remedy: "evo-coord workers gives the cause."
+      - alert: EvofarmWorkerEager
+        expr: evofarm_worker_eager_fallback == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Worker {{ $labels.instance }} trains without CUDA graphs, and more slowly."
+          remedy: "Its log gives the cause. A restart checks again."

@@ -1,7 +1,7 @@
 """Random shifts, rotations, zooms and flips of training images, on the images' own device."""
 
 import math
-from functools import lru_cache
+from functools import cache
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,7 @@ def warp(images: Tensor, warps: Tensor) -> Tensor:
     return nn.functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
-@lru_cache(4)
+@cache  # never evicted, since a CUDA graph may hold its address
 def _pixels(height: int, width: int, device: torch.device) -> Tensor:
     """Each pixel's x, y and 1, as three rows."""
     y, x = ((2 * torch.arange(size) + 1) / size - 1 for size in (height, width))

@@ -6,6 +6,13 @@ import pynvml
 
 from evo_shared.errors import InputError
 
+CARD_SLOTS = 8
+MOST_CARD_SLOTS = 24  # each needs a stream of its own, and torch has 32
+
+
+def slots_on(device: str, asked: int | None) -> int:
+    return (asked or 1) if device == "cpu" else min(asked or CARD_SLOTS, MOST_CARD_SLOTS)
+
 
 def resolve_devices(spec: str) -> list[str]:
     """The devices of `auto`, `cpu`, `cuda` or `cuda:0,2`, such as `["cuda:0", "cuda:2"]`."""

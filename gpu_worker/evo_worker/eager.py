@@ -21,6 +21,8 @@ OPTIMIZERS: dict[OptimizerName, Callable[..., optim.Optimizer]] = {
     "rmsprop": partial(optim.RMSprop, foreach=True),
     "adamw": partial(optim.AdamW, fused=True),
 }
+# These count their steps, or read the rate, on the host unless they are told of a capture.
+_NEED_TELLING = ("adamax", "adam", "adadelta", "rmsprop", "adamw")
 
 
 def penalise(weight: Tensor, l1: float, l2: float) -> None:
@@ -33,14 +35,23 @@ def penalise(weight: Tensor, l1: float, l2: float) -> None:
 
 
 class EagerLearner:
+    """A `capturable` one takes its rate as a tensor, and its step never waits for the device."""
+
     def __init__(
-        self, network: Network, class_weights: Tensor, seed: int, bfloat16: bool = False
+        self,
+        network: Network,
+        class_weights: Tensor,
+        seed: int,
+        bfloat16: bool = False,
+        capturable: bool = False,
     ) -> None:
         device = class_weights.device
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        network.generator = torch.Generator(device).manual_seed(seed)
+        self.generator = network.generator = torch.Generator(device).manual_seed(seed)
         self._class_weights = class_weights
-        self._autocast = partial(torch.autocast, device.type, torch.bfloat16, enabled=bfloat16)
+        self._autocast = partial(
+            torch.autocast, device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False
+        )
         self._penalised = [
             (weight, *penalty_coefficients(layer))
             for module, layer in zip(network.hidden, network.architecture.fc, strict=True)
@@ -48,11 +59,14 @@ class EagerLearner:
             if weight.ndim > 1
         ]
         self._architecture = architecture = network.architecture
+        told = {"capturable": capturable} if architecture.optimizer in _NEED_TELLING else {}
         self._optimizer = OPTIMIZERS[architecture.optimizer](
-            network.parameters(), weight_decay=architecture.weight_decay
+            network.parameters(), weight_decay=architecture.weight_decay, **told
         )
+        # A graph's first step is taken outside it on purpose.
+        self._optimizer._warned_capturable_if_run_uncaptured = True
 
-    def step(self, images: Tensor, labels: Tensor, rate: float = 1.0) -> Tensor:
+    def step(self, images: Tensor, labels: Tensor, rate: Tensor | float = 1.0) -> Tensor:
         with self._autocast():
             logits = self._network.train()(images).float()
         loss = nn.functional.cross_entropy(logits, labels, self._class_weights)

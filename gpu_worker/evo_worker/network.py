@@ -94,7 +94,12 @@ class Network(nn.Module):
         x = self.features(images).permute(0, 2, 3, 1)
         x = x.mean((1, 2))[:, None] if self.architecture.global_pool else x.flatten(2)
         for module, layer in zip(self.hidden, self.architecture.fc, strict=True):
-            x = module(x.flatten(1))[:, None] if layer.kind == "dense" else module(x)[0]
+            if layer.kind == "dense":
+                x = module(x.flatten(1))[:, None]
+            else:
+                # Autocast runs cuDNN's cells in float16, whose small gradients vanish.
+                with torch.autocast("cuda", enabled=False):
+                    x = module(x.float())[0]
             if layer.activation == "relu":
                 x = x.relu()
             if self.training and layer.dropout:

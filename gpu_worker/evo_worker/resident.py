@@ -1,6 +1,5 @@
 """A dataset kept on the device as bytes, and normalised a batch at a time."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -16,16 +15,19 @@ class ResidentSplit(NamedTuple):
 
 
 class ResidentDataset:
-    def __init__(self, file: str, device: torch.device) -> None:
+    """It is made by blocking copies alone, so any stream may read it at once."""
+
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
         def resident(split: Split) -> ResidentSplit:
             return ResidentSplit(*(torch.from_numpy(array).to(device) for array in split))
 
-        dataset = Dataset.load(Path(file))
         self.train, self.validation = resident(dataset.train), resident(dataset.validation)
         self.test, self.shape = resident(dataset.test), dataset.info.shape
         count = len(dataset.validation.labels)
         sample = torch.randperm(count, generator=torch.Generator().manual_seed(0))[:RUNG_IMAGES]
-        self.glance = ResidentSplit(*(part[sample.to(device)] for part in self.validation))
+        self.glance = resident(Split(*(part[sample.numpy()] for part in dataset.validation)))
+        splits = self.train, self.validation, self.test, self.glance
+        self.bytes = sum(part.nbytes for split in splits for part in split)
         # Repeated along a row, since torch is slow to broadcast over a few channels.
         self._mean, self._std = (
             torch.tensor([values] * dataset.info.shape.width, device=device)

@@ -1,5 +1,6 @@
 """A network's error on a split."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -17,6 +18,17 @@ class Diverged(Exception):
     pass
 
 
+def finite_loss(loss: Tensor | float) -> float:
+    if not math.isfinite(value := float(loss)):
+        raise Diverged("the loss stopped being finite")
+    return value
+
+
+def scoring_batch(job: Job, device_type: str) -> int:
+    fitting = SCORING_ACTIVATIONS // network_cost(job.architecture, job.shape).activations
+    return max(1, min(fitting, SCORING_IMAGES[device_type]))
+
+
 def class_weights(labels: Tensor, classes: int, metric: Metric) -> Tensor:
     """What one image of each class counts for. Only the ratios matter."""
     counts = torch.bincount(labels, minlength=classes).clamp(min=1)
@@ -32,8 +44,7 @@ def score(
     beat: Callable[[], None],
 ) -> tuple[float, Tensor]:
     """A split's error by the job's metric, and the class predicted for each image."""
-    fitting = SCORING_ACTIVATIONS // network_cost(job.architecture, job.shape).activations
-    size = max(1, min(fitting, SCORING_IMAGES[split.images.device.type]))
+    size = scoring_batch(job, split.images.device.type)
     predictions, finite = [], []
     for start in range(0, len(split.labels), size):
         logits = logits_of(data.normalise(split.images[start : start + size]))

@@ -2,7 +2,7 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: queued work without progress, a dead worker and a self-removed one
+  - name: queued work without progress, a dead worker, a self-removed and an eager one
     interval: 1m
     input_series:
       - {series: 'evofarm_run_queued_jobs{run="a"}', values: 9x60}
@@ -11,6 +11,7 @@ tests:
       - {series: 'evofarm_run_retries_total{run="a",cause="memory"}', values: 0+1x60}
       - {series: 'up{job="evo-worker",instance="w1"}', values: 1 0x60}
       - {series: 'evofarm_worker_removed{instance="w2"}', values: 0 1x60}
+      - {series: 'evofarm_worker_eager_fallback{instance="w3"}', values: 0 1x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1m
@@ -22,6 +23,7 @@ tests:
           - {labels: '{alertname="EvofarmOnlyRetrying"}', value: 1}
           - {labels: '{alertname="EvofarmWorkerDown"}', value: 1}
           - {labels: '{alertname="EvofarmWorkerRemoved"}', value: 1}
+          - {labels: '{alertname="EvofarmWorkerEager"}', value: 1}
 
   - name: an idle farm, a finished run, one very long job, and quick jobs between scrapes
     interval: 1m

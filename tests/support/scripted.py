@@ -14,6 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evo_shared.dataset import read_info
+from evo_shared.fault import GraphsFailed
 from evo_shared.job import Outcome, Trained, digest
 
 
@@ -46,8 +47,10 @@ class Script:
 
 
 class ScriptedTrainer:
-    def __init__(self, device):
-        self.script = Script(os.environ["EVO_TEST_SCRIPT"])
+    def __init__(self, device, memory, graphs):
+        self.script, self.graphs = Script(os.environ["EVO_TEST_SCRIPT"]), graphs
+        if graphs and self.script.rules().get("self_check_fails"):
+            raise GraphsFailed("the self-check differed")
 
     def train(self, job, dataset_file, beat):
         name, started = job.id, time.monotonic()
@@ -64,6 +67,8 @@ class ScriptedTrainer:
             signal.raise_signal(signal.SIGSEGV)
         if due("explode"):
             raise RuntimeError("the driver is broken")
+        if due("uncapturable") and self.graphs:
+            raise GraphsFailed("a step could not be captured")
         if due("memory_once") and first_time:
             np.empty(1 << 60, np.uint8)
         if due("hang_once") and first_time:

@@ -13,7 +13,7 @@ from evo_shared.architecture import Architecture, ConvLayer, LayerKind, Optimize
 from evo_shared.cost import network_cost
 from evo_worker.eager import EagerLearner
 from evo_worker.fast.learner import FastLearner
-from evo_worker.trainer import Learner
+from evo_worker.steps import Learner
 from tests.trainer.networks import batch, drawn, drawn_wide, seeded, small
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")  # the yardstick's

@@ -1,6 +1,6 @@
 """Whole jobs, on bars whose row gives their class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,12 @@ import torch
 from evo_shared.architecture import Architecture, Augmentation, ConvLayer, HiddenLayer
 from evo_shared.dataset import Dataset, Split
 from evo_shared.job import Job, Rung, Trained
-from evo_worker.augment import warp
 from evo_worker.network import Network
+from evo_worker.steps import Step
 from evo_worker.trainer import TorchTrainer
+from tests.trainer.cards import CARDS, card_named
 from tests.trainer.networks import small
 
-no_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card")
 UNPOOLED = (ConvLayer(4, 3, "relu", 1), ConvLayer(8, 3, "relu", 4))  # has dense gradients
 WIDE = small(
     conv=(ConvLayer(8, 3, "relu", 2, norm=True), ConvLayer(8, 3, "relu", 1, True, residual=True)),
@@ -58,11 +58,13 @@ class Bench:
         return Trained(msgspec.structs.replace(outcome, seconds=0.0, scoring_seconds=0.0), weights)
 
 
-@pytest.fixture(
-    scope="module", params=["cpu", pytest.param("cuda:0", marks=[pytest.mark.gpu, no_card])]
-)
-def trainer(request: pytest.FixtureRequest) -> TorchTrainer:
-    return TorchTrainer(request.param)
+@pytest.fixture(scope="module", params=["cpu", *CARDS])
+def trainer(request: pytest.FixtureRequest) -> Iterator[TorchTrainer]:
+    if request.param == "cpu":
+        yield TorchTrainer("cpu")
+        return
+    with card_named(request.param) as card, patch("evo_worker.trainer._engine", lambda *_: card()):
+        yield TorchTrainer(request.param)
 
 
 @pytest.fixture
@@ -140,7 +142,9 @@ def test_a_beat_can_cancel(bench: Bench) -> None:
 
 
 @pytest.mark.parametrize("conv", [(ConvLayer(8, 3, "linear", 2),), UNPOOLED])
-def test_a_diverging_network_stops_at_once(bench: Bench, conv: tuple[ConvLayer, ...]) -> None:
+def test_a_diverging_network_stops_in_its_first_epoch(
+    bench: Bench, conv: tuple[ConvLayer, ...]
+) -> None:
     fc = (HiddenLayer("dense", 16, "linear", "l2", 0),)
     architecture = small(conv=conv, fc=fc, optimizer="sgd", learning_rate=1e9)
     outcome, weights = bench.train(architecture, weights=True)
@@ -179,11 +183,12 @@ def test_a_wide_network_learns_and_repeats(bench: Bench) -> None:
 
 
 def test_the_last_fifth_of_the_steps_is_not_augmented(bench: Bench) -> None:
-    with patch("evo_worker.trainer.warp", Mock(wraps=warp)) as warped:
-        bench.train(WIDE, epochs=5, stop_epoch=4)
-        assert warped.call_count == 4 * 16  # the ten leftover images of an epoch are no step
+    with patch("evo_worker.epochs.Step", Mock(wraps=Step)) as steps:
         bench.train(WIDE, epochs=5, stop_epoch=5)
-        assert warped.call_count == 2 * 4 * 16
+    # The ten leftover images of an epoch are no step.
+    assert [call.args[-1] for call in steps.call_args_list] == [True] * 4 * 16 + [False] * 16
+    plain = bench.train(msgspec.structs.replace(WIDE, augmentation=None), stop_epoch=1)
+    assert bench.train(WIDE, stop_epoch=1).outcome.losses != plain.outcome.losses
 
 
 def test_a_rung_is_a_prefix_of_the_schedule_and_changes_no_survivor(bench: Bench) -> None:

@@ -13,6 +13,7 @@ from evofarm.options import make_options
 @flags(
     "password_file",
     "slots",
+    "gpu_memory",
     "metrics_host",
     broker="The farm's Redis, as redis://host:6379/0 or rediss://.",
     device="cpu, or one card such as cuda:0. By default the first card, or else the CPU.",
@@ -41,7 +42,6 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     from platformdirs import user_cache_path
 
     from evo_shared.queue.broker import Broker
-    from evo_shared.training.supervisor import Supervisor
     from evo_worker.daemon.service import serve
     from evo_worker.devices import resolve_devices
     from evofarm import farms
@@ -52,7 +52,7 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     device = resolve_devices(options.device)[0]
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evo_worker").setLevel(logging.INFO)
-    with closing(Supervisor(farms.TRAINER, device, options.slots)) as supervisor:
+    with closing(farms.supervise(device, options)) as supervisor:
         serve(
             broker,
             supervisor,

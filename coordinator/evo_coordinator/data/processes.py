@@ -1,18 +1,14 @@
-"""Map a function over tasks in fresh interpreters.
-
-`multiprocessing` would either fork a process that may hold threads, or run the user's script
-again in each child. These children import only the function, and end when their pipe closes.
-"""
+"""Map a function over tasks in fresh interpreters, which import only that function."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from importlib import import_module
-from multiprocessing.connection import Connection, Pipe, wait
+from multiprocessing.connection import Connection, wait
 from typing import TypeVar, cast
 
+from evo_shared.children import start_child
 from evo_shared.errors import EvofarmError, FarmError
 
 Task = TypeVar("Task")
@@ -34,7 +30,9 @@ class Helpers(ExitStack):
     def grow_to(self, count: int) -> None:
         """It does not wait for them. One helper would be no quicker than none."""
         while count > 1 and len(self._pipes) < count:
-            self._pipes.append(_start(self, self._module))
+            child, pipe = start_child(__name__, self._module, PYTHONPATH=os.pathsep.join(sys.path))
+            self._pipes.append(self.enter_context(pipe))
+            self.callback(self.enter_context(child).kill)
 
     def map_unordered(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]
@@ -63,22 +61,6 @@ class Helpers(ExitStack):
                     yield position, result
         except (EOFError, ConnectionError) as error:
             raise FarmError(f"a process that {self._work} died, perhaps out of memory") from error
-
-
-def _start(children: ExitStack, module: str) -> Connection:
-    ours, theirs = Pipe()
-    children.enter_context(ours)
-    with theirs:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), module],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            stdin=subprocess.DEVNULL,
-            pass_fds=[theirs.fileno()],
-            process_group=0,  # Ctrl-C is the parent's to handle
-        )
-    children.enter_context(child)
-    children.callback(child.kill)
-    return ours
 
 
 if __name__ == "__main__":

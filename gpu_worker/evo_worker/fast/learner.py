@@ -83,12 +83,12 @@ class FastLearner:
         self._no_gradient = np.zeros(max((p.values.size for p in self._idle), default=0), f32)
 
     @np.errstate(all="ignore")  # a diverging network shows in its loss
-    def step(self, images: Tensor, labels: Tensor, rate: float = 1.0) -> float:
+    def step(self, images: Tensor, labels: Tensor, rate: Tensor | float = 1.0) -> float:
         architecture = self._network.architecture
         gradient = self._forward(images, training=True)
         smoothing = float(architecture.label_smoothing)
         loss = _cross_entropy(gradient, labels.numpy(), self._class_weights, smoothing)
-        self._optimizer.learning_rate = rate * architecture.learning_rate
+        self._optimizer.learning_rate = float(rate) * architecture.learning_rate
         self._optimizer.step += 1
         self._layers.backward(gradient)
         for parameter in self._idle:

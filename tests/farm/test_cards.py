@@ -1,0 +1,93 @@
+"""A card's worker: the fallback, idleness and caps by script, and the real thing on a card."""
+
+import re
+import threading
+from contextlib import closing
+from urllib.request import urlopen
+
+import psutil
+import pytest
+
+from evo_coordinator.data import load_dataset
+from evo_shared.training.messages import Setup
+from evo_shared.training.supervisor import Allowances, Supervisor
+from evo_worker.devices import slots_on
+from tests.support.lab import free_port, is_gone, results, wait_for
+from tests.support.samples import SMALL, job_of
+from tests.trainer.cards import needs_card
+
+
+def metric(port, name):
+    with urlopen(f"http://127.0.0.1:{port}/metrics") as page:
+        return float(re.search(rf"^evofarm_{name}\S* (\S+)", page.read().decode(), re.M)[1])
+
+
+@pytest.mark.parametrize("failing", ["self-check", "capture"])
+def test_failed_graphs_are_logged_and_counted_and_change_no_trial(
+    lab, undisturbed, victim, failing
+):
+    lab.script.set(self_check_fails=failing == "self-check", uncapturable=[victim])
+    lab.redis()
+    worker = lab.worker("--slots", 3, "--metrics-port", port := free_port())
+    lab.search().ends()
+    assert results(lab.run) == undisturbed
+    assert set(lab.status().retries) <= {"returned"}
+    assert worker.log.count("trains without CUDA graphs") == 1
+    assert metric(port, "worker_eager_fallback") == 1
+
+
+def test_a_local_farm_falls_back_too(lab, undisturbed):
+    lab.script.set(self_check_fails=True)
+    assert "the self-check differed" in lab.search("--workers", 1).ends().log
+    assert results(lab.run) == undisturbed
+
+
+def test_an_idle_cards_process_ends_and_a_busy_ones_does_not(lab, monkeypatch):
+    for name in ("PYTHONPATH", "EVO_TEST_SCRIPT"):
+        monkeypatch.setenv(name, lab.env[name])
+    file = lab.folder / "dataset.npz"
+    job = job_of(SMALL, load_dataset("mnist-sample").dataset.save(file))
+    lab.script.set(seconds=1.5)
+    setup = Setup("tests.support.scripted:ScriptedTrainer", "cuda:0", slots=2)
+    threads = threading.active_count()
+    with closing(Supervisor(setup, Allowances(idle=0.5))) as supervisor:
+        for times in 1, 2:
+            assert supervisor.run(job, str(file), False, lambda: True).outcome.status == "ok"
+            pid = lab.starts(job.id, times)["pid"]
+            wait_for(lambda pid=pid: not psutil.pid_exists(pid))
+    wait_for(lambda: threading.active_count() <= threads)
+
+
+def test_a_card_has_several_slots_and_a_core_one():
+    assert [slots_on("cpu", asked) for asked in (None, 64)] == [1, 64]
+    assert [slots_on("cuda:1", asked) for asked in (None, 2, 64)] == [8, 2, 24]
+
+
+def test_the_caps_reach_the_training_process_and_outlast_a_resume(lab):
+    lab.search("--workers", 1, "--slots", 2, "--gpu-memory", 1.5, "--generations", 0).ends()
+    lab.script.set(hold=["*"])
+    earlier = len(lab.script.journal("start"))
+    resumed = lab.coord("resume", lab.run, "--generations", 1)
+    lab.starts(None, earlier + 2)
+    [child] = resumed.children()
+    assert '"slots":2,"memory":1500000000' in child.cmdline()[-1]
+
+
+@pytest.mark.parametrize("device", [pytest.param("cuda:0", marks=needs_card)])
+def test_a_cards_worker_serves_a_search_and_killing_it_loses_nothing(real_lab, device):
+    lab, longer = real_lab, ("--fraction", 1, "--epochs", 3)
+    lab.search(*longer, "--device", device, "--slots", 1, "--out", lab.folder / "alone").ends()
+    lab.redis()
+    first = lab.worker("--device", device, "--metrics-port", port := free_port(), lease=None)
+    search = lab.search(*longer)
+    first.says(": ok after")
+    assert metric(port, "gpu_memory_used_bytes") > 0
+    assert metric(port, "gpu_temperature_celsius") > 0
+    assert metric(port, "worker_eager_fallback") == 0
+    wait_for(lambda: metric(port, "worker_busy_slots"))
+    [child] = first.children()
+    first.kill()
+    wait_for(lambda: is_gone(child))
+    lab.worker("--device", device, lease=None)
+    search.ends()
+    assert results(lab.run) == results(lab.folder / "alone")

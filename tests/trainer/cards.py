@@ -1,0 +1,100 @@
+"""A real card where there is one, and a stand-in that runs the card's code on the CPU.
+
+The stand-in's graph records torch's operations with their host values, and replays those alone.
+So it shows what a capture would freeze or refuse, and nothing of streams, memory or speed.
+"""
+
+import sys
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+from evo_worker.cuda.card import Card
+
+needs_card = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA card"),
+]
+CARDS = ["stand-in", pytest.param("cuda:0", marks=needs_card)]
+_WAITING = {"_local_scalar_dense", "nonzero", "bincount", "equal", "masked_select"}
+
+
+class TapedGraph(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.tape, self.replays = [], 0
+
+    def register_generator_state(self, generator):
+        pass
+
+    def capture_begin(self, pool, capture_error_mode):
+        self.__enter__()
+
+    def capture_end(self):
+        self.__exit__(None, None, None)
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if operation.overloadpacket.__name__ in _WAITING and not _is_adagrads_count(args[0]):
+            raise RuntimeError(f"{operation} is not permitted while a stream is capturing")
+        result = operation(*args, **kwargs)
+        if operation.namespace == "aten":
+            self.tape.append((operation, args, kwargs, result, torch.is_grad_enabled()))
+        return result
+
+    def replay(self):
+        self.replays += 1
+        if self.replays == 1:  # unlike a real capture, this one has run its operations
+            return
+        fresh = {}
+        with torch.no_grad():
+            for operation, args, kwargs, recorded, grad_mode in self.tape:
+                args, kwargs = tree_map(lambda old: fresh.get(id(old), old), (args, kwargs))
+                # oneDNN's LSTM keeps what its backward pass needs only in grad mode.
+                with torch.set_grad_enabled(grad_mode and "mkldnn_rnn" in str(operation)):
+                    results = tree_leaves(operation(*args, **kwargs))
+                for old, new in zip(tree_leaves(recorded), results, strict=True):
+                    if isinstance(old, torch.Tensor):
+                        fresh[id(old)] = new.detach()
+
+
+def _is_adagrads_count(tensor):
+    """It stays on the host on a card too, and changes nothing without a decay of the rate."""
+    frame = sys._getframe()
+    while frame and frame.f_code.co_name != "_multi_tensor_adagrad":
+        frame = frame.f_back
+    return frame and any(tensor is step for step in frame.f_locals["state_steps"])
+
+
+@contextmanager
+def stand_in(gigabytes=80.0, graph=TapedGraph):
+    """Gives what stands for `torch.cuda`. It is a card without bfloat16."""
+    total = int(gigabytes * 1e9)
+    cuda = Mock(spec=torch.cuda, CUDAGraph=graph, stream=lambda _: nullcontext())
+    cuda.get_device_properties.return_value = SimpleNamespace(
+        name="stand-in", major=6, total_memory=total
+    )
+    cuda.mem_get_info.return_value, cuda.memory_reserved.return_value = (total, total), 0
+    with ExitStack() as stack:
+        for module in "card", "graphs", "queued":
+            stack.enter_context(patch(f"evo_worker.cuda.{module}.cuda", cuda))
+        for module in "adam", "adamax", "adadelta", "rmsprop":
+            supported = "_get_capturable_supported_devices"
+            stack.enter_context(
+                patch.object(sys.modules[f"torch.optim.{module}"], supported, lambda **_: ["cpu"])
+            )
+        yield cuda
+
+
+@contextmanager
+def card_named(name):
+    """Gives a maker of engines on it."""
+    with stand_in() if name == "stand-in" else nullcontext():
+        device = torch.device("cpu" if name == "stand-in" else name)
+        yield partial(Card, device, memory=None, graphs=True)

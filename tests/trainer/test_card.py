@@ -1,0 +1,237 @@
+"""CUDA graphs, the self-check and admission: on the stand-in, and on a card where there is one."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import get_args
+from unittest.mock import patch
+
+import msgspec
+import numpy as np
+import pytest
+import torch
+from msgspec.structs import replace
+
+from evo_coordinator.data import load_dataset
+from evo_coordinator.search.paper_space import PAPER
+from evo_shared.architecture import Architecture, LayerKind, OptimizerName
+from evo_shared.fault import GraphsFailed
+from evo_shared.job import Job
+from evo_worker.core import Core
+from evo_worker.cuda.admission import Admission, job_bytes
+from evo_worker.cuda.card import CACHE_SHARE, Card
+from evo_worker.cuda.self_check import check_graphs
+from evo_worker.eager import EagerLearner
+from evo_worker.epochs import train_job
+from evo_worker.memory import memory_errors
+from evo_worker.resident import ResidentDataset
+from evo_worker.trainer import TorchTrainer
+from tests.support.lab import ROOT, wait_for
+from tests.support.samples import job_of
+from tests.trainer.cards import CARDS, TapedGraph, card_named, needs_card, stand_in
+from tests.trainer.networks import small
+
+CPU = torch.device("cpu")
+LARGEST = ROOT / "benchmarks/networks/largest.jsonl"
+
+
+@pytest.fixture(params=CARDS)
+def make_card(request):
+    with card_named(request.param) as make:
+        yield make
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return load_dataset("mnist-sample", image_size=(12, 12)).dataset
+
+
+def train(engine, dataset, architecture, images=190, **fields):
+    data = ResidentDataset(dataset, engine.device)
+    job = Job(architecture, "", data.shape, 2, 2, images / 5000, seed=1, weights=True, **fields)
+    outcome, weights = train_job(engine, job, data, lambda: None)
+    return outcome.losses, outcome.error, weights
+
+
+def networks(file: Path):
+    return msgspec.json.Decoder(Architecture).decode_lines(file.read_bytes())
+
+
+def test_the_self_check_passes(make_card):
+    card = make_card()
+    with patch("evo_worker.cuda.self_check.train_job", wraps=train_job) as trainings:
+        check_graphs(card)
+    tried = [call.args[1].architecture for call in trainings.call_args_list if call.args[0].graphs]
+    assert {network.optimizer for network in tried} == set(get_args(OptimizerName))
+    assert {network.fc[0].kind for network in tried} == set(get_args(LayerKind))
+
+
+@pytest.mark.parametrize("kind", get_args(LayerKind))
+def test_graphs_give_the_eager_paths_result_to_the_bit(make_card, digits, kind):
+    network = small(kind, 0.5, batch_size=4, schedule="cosine")  # two runs, and a partial batch
+    assert train(make_card(), digits, network) == train(make_card(graphs=False), digits, network)
+
+
+@pytest.mark.parametrize("optimizer", get_args(OptimizerName))
+def test_a_cards_losses_follow_a_cores(make_card, digits, optimizer):
+    network = small(optimizer=optimizer, learning_rate=1e-3, schedule="one-cycle")
+    card, core = make_card(), Core()
+    card.bfloat16 = core.bfloat16 = False
+    assert train(card, digits, network)[0] == pytest.approx(train(core, digits, network)[0], 1e-4)
+
+
+def test_a_result_is_the_same_alone_and_beside_seven_others(make_card, digits):
+    card, kinds = make_card(), get_args(LayerKind)
+    eight = [small(kind, dropout) for kind in kinds for dropout in (0.2, 0.5)]
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda network: train(card, digits, network), eight))
+    assert together == [train(card, digits, network) for network in eight]
+
+
+def test_all_steps_but_the_first_of_each_kind_are_replayed(digits):
+    graphs = []
+    with stand_in(graph=lambda: graphs.append(TapedGraph()) or graphs[-1]):
+        train(Card(CPU, None, True), digits, small())
+    assert [graph.replays for graph in graphs] == [2 * 7 - 1, 2 * 1 - 1]
+
+
+class FrozenMasks(TapedGraph):
+    def replay(self):
+        for place, (operation, _, _, result, grad_mode) in enumerate(self.tape):
+            if "bernoulli" in str(operation):
+                self.tape[place] = result.clone().clone, (), {}, result, grad_mode
+        super().replay()
+
+
+class Refusing(TapedGraph):
+    def capture_begin(self, *_, **__):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+
+class Failing(TapedGraph):
+    def replay(self):
+        raise RuntimeError("CUDA error: an illegal memory access")
+
+
+@pytest.mark.parametrize(
+    ("graph", "reason"),
+    [(FrozenMasks, "differed on conv8"), (Refusing, "not permitted"), (Failing, "illegal")],
+)
+def test_the_self_check_refuses_graphs_that_go_wrong(graph, reason):
+    with stand_in(graph=graph), patch("evo_worker.trainer.torch", device=lambda _: CPU):
+        with pytest.raises(GraphsFailed, match=reason):
+            TorchTrainer("cuda:0")
+        TorchTrainer("cuda:0", graphs=False)
+
+
+def test_a_step_that_waits_for_the_card_cannot_be_captured(digits):
+    step = EagerLearner.step
+    waiting = patch.object(EagerLearner, "step", lambda *given: float(step(*given)))
+    with stand_in(), waiting, pytest.raises(GraphsFailed, match="could not be captured"):
+        train(Card(CPU, None, True), digits, small())
+
+
+def test_a_capture_in_a_poisoned_context_is_a_crash_and_without_memory_a_memory_error(digits):
+    with stand_in(graph=Refusing) as cuda:
+        card = Card(CPU, None, True)
+        cuda.CUDAGraph = lambda: torch.empty(2**60)
+        with pytest.raises(MemoryError):
+            train(card, digits, small())
+        cuda.CUDAGraph = Refusing
+        cuda.current_stream().synchronize.side_effect = RuntimeError("an illegal memory access")
+        with pytest.raises(RuntimeError, match="illegal"):
+            train(card, digits, small())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CUDA out of memory. Tried to allocate 20.00 MiB",
+        "CUDA error: out of memory",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED",
+    ],
+)
+def test_each_librarys_lack_of_memory_is_a_memory_error(text):
+    with pytest.raises(MemoryError), memory_errors():
+        raise RuntimeError(text)
+
+
+@pytest.mark.parametrize(("cap", "free", "at_once"), [(None, 8, 8), (2, 8, 3), (None, 1.3, 2)])
+def test_the_cap_and_a_neighbours_memory_limit_the_jobs_at_once(digits, cap, free, at_once):
+    inside, waiting, leave = set(), set(), threading.Event()
+    data = ResidentDataset(digits, CPU)
+
+    def hold(number):
+        with card.admit(job_of(small()), data, lambda: waiting.add(number)):
+            inside.add(number)
+            leave.wait()
+
+    sized = patch("evo_worker.cuda.card.job_bytes", return_value=450_000_000)
+    with stand_in(8) as cuda, sized, ThreadPoolExecutor(8) as pool:
+        cuda.mem_get_info.return_value = int(free * 1e9), int(8e9)
+        card = Card(CPU, cap and int(cap * 1e9), True)
+        held = pool.map(hold, range(8))
+        try:
+            wait_for(lambda: len(inside) >= at_once and len(inside | waiting) == 8, 20)
+            assert len(inside) == at_once
+        finally:
+            leave.set()
+        list(held)
+        assert cuda.set_per_process_memory_fraction.call_args.args[0] == (cap or 8) / 8
+    assert len(inside) == 8
+
+
+def test_a_large_job_gets_its_turn_alone_and_a_waiting_one_can_be_cancelled():
+    admission, order, waits = Admission(lambda: 100), [], set()
+
+    def enter(name, need):
+        with admission.granted(need, 0, lambda: waits.add(name)):
+            order.append(name)
+
+    def cancel():
+        raise InterruptedError
+
+    with ThreadPoolExecutor(2) as pool, admission.granted(10, 0, cancel):
+        for name, need in ("large", 500), ("small", 10):
+            pool.submit(enter, name, need)
+            wait_for(lambda name=name: name in waits)
+        with pytest.raises(InterruptedError), admission.granted(1, 0, cancel):
+            pass
+        assert order == []
+    assert order == ["large", "small"]
+
+
+def test_the_cache_is_emptied_only_once_it_outgrows_its_share(digits):
+    with stand_in(8) as cuda:
+        card = Card(CPU, None, True)
+        for reserved, emptied in (1.9e9, False), (2.1e9, True):
+            cuda.memory_reserved.return_value = int(reserved)
+            train(card, digits, small())
+            assert cuda.empty_cache.called == emptied
+
+
+def test_by_the_estimate_the_published_space_fits_a_card_of_8_gb():
+    points = np.random.default_rng(0).uniform(0, PAPER.levels, (500, len(PAPER.levels)))
+    needs = [job_bytes(job_of(n), 50_000) for n in [*PAPER.decode(points), *networks(LARGEST)]]
+    assert max(needs) < 7e9
+    assert 8 * np.median(needs) < (1 - CACHE_SHARE) * 16e9
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        pytest.param(network, marks=needs_card)
+        for name in ("largest", "starts", "published_best")
+        for network in networks(LARGEST.with_stem(name))
+    ],
+)
+def test_the_estimate_covers_what_a_card_takes(network):
+    card = Card(torch.device("cuda:0"), None, True)
+    data = ResidentDataset(load_dataset("mnist-sample").dataset, card.device)
+    job = replace(job_of(network), test=True)
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_reserved()
+    train_job(card, job, data, lambda: None)
+    assert torch.cuda.max_memory_reserved() - before <= job_bytes(job, 5000)
