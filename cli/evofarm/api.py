@@ -40,7 +40,7 @@ class Run:
             return run.ledger.trials("final" if final else "search")
 
     def resume(self, **options: object) -> "Run":
-        """Takes `generations`, `patience`, `time` and the farm's options."""
+        """Takes `generations`, `patience`, `time`, the farm's options and your own `algorithm`."""
         from evofarm import coordinating
 
         coordinating.resume(self._folder, options)

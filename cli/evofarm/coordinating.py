@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from evo_coordinator.folder import OpenRun, RunFolder
+from evo_coordinator.own_code import is_own
 from evo_coordinator.records import FinalPlan
 from evo_coordinator.search import cnn, finalists, plans
 from evo_coordinator.search.session import Session
@@ -48,8 +49,11 @@ def start(options: Options) -> RunFolder:
 
 
 def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
-    """`given` holds farm options, and those that move the stop: generations, patience and time."""
-    _refuse_others(given, _FARM_OPTIONS + _STOP_OPTIONS)
+    """`given` holds farm options, those that move the stop, and the user's own algorithm."""
+    _refuse_others(given, (*_FARM_OPTIONS, *_STOP_OPTIONS, "algorithm"))
+    with folder.open() as run:
+        _require_named(run, given.get("algorithm"))
+        finished = run.finals, run.course.candidates
     with _reopened(folder, given) as (session, options):
         course = session.course
         if given.keys() & _STOP_OPTIONS:
@@ -64,7 +68,9 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
             _conclude(session)
         else:
             _carry_on(session)
-    _report(folder)
+        unchanged = finished == (session.run.finals, course.candidates)
+    if not (unchanged and folder.report_file.exists()):  # it may have been made --with-images
+        _report(folder)
 
 
 def finalize(
@@ -89,6 +95,18 @@ def _refuse_others(given: Mapping[str, object], allowed: tuple[str, ...]) -> Non
             raise unknown("option", name, allowed)
 
 
+def _require_named(run: OpenRun, named: object) -> None:
+    """A run's folder may be a stranger's, so its ledger alone never has code imported."""
+    algorithm = run.settings.algorithm
+    if named is not None and named != algorithm:
+        raise InputError(f"{run.folder.path} searches with {algorithm}, which cannot change")
+    if named is None and is_own(algorithm):
+        raise InputError(
+            f"{run.folder.path} searches with code of its own. To import and run that, "
+            f"add --algorithm {shlex.quote(algorithm)}"
+        )
+
+
 def _carry_on(session: Session) -> None:
     if session.course.stopped_by is None:
         cnn.search(session)
@@ -97,10 +115,8 @@ def _carry_on(session: Session) -> None:
 
 def _conclude(session: Session) -> None:
     if plan := _unfinished_plan(session):
-        if (
-            plan.seconds and session.course.until
-        ):  # its trainings start again, and need all their time
-            needed = plan.grace / plans.GRACE_SHARE + REPORT_SECONDS
+        if plan.duration and session.course.until:  # its trainings start again
+            needed = plan.duration + REPORT_SECONDS
             session.course.until = max(session.course.until, session.elapsed + needed)
         _finish(session, plan)
         if not plan.heat:
@@ -147,7 +163,8 @@ def _reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[
         farm: dict[str, object] = {"workers": course.workers, "device": course.device}
         if not given.keys() & farm.keys():
             farm["broker"] = course.broker
-        options = make_options(farm | dict(given))
+        caps = {"slots": course.slots, "gpu_memory": course.gpu_memory}
+        options = make_options(farm | caps | dict(given))
         outfit = _outfit(options, stack)
         if file_digest(folder.dataset_file) != run.settings.recipe.dataset:
             raise InputError(f"{folder.dataset_file} has changed since the run began; restore it")

@@ -6,7 +6,6 @@ import shlex
 from contextlib import ExitStack
 from datetime import datetime
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -18,6 +17,7 @@ from evo_shared.cost import Limits
 from evo_shared.image_files import printable
 from evo_shared.version import VERSION
 from evofarm.data import make_recipe, read_data
+from evofarm.dated import new_dated_folder
 from evofarm.farms import broker_without_password
 from evofarm.options import Options
 from evofarm.presets import PRESETS, Search
@@ -36,7 +36,7 @@ _NOT_REPEATED = {
 def create_run(options: Options, search: Search, stack: ExitStack) -> RunFolder:
     """The folder stays locked until the stack is closed. Bad data leaves no folder behind."""
     loaded = read_data(options)
-    folder = RunFolder(Path(options.out) if options.out else _new_dated_folder())
+    folder = RunFolder(Path(options.out) if options.out else new_dated_folder())
     folder.path.mkdir(parents=True, exist_ok=True)
     stack.enter_context(folder.lock())
     folder.require_unused()
@@ -77,6 +77,7 @@ def create_run(options: Options, search: Search, stack: ExitStack) -> RunFolder:
 def remember_farm(course: Course, options: Options) -> None:
     course.broker = broker_without_password(options)
     course.workers, course.device = options.workers, options.device
+    course.slots, course.gpu_memory = options.slots, options.gpu_memory
 
 
 def grant_time(course: Course, seconds: float | None, preset: Preset) -> None:
@@ -85,18 +86,6 @@ def grant_time(course: Course, seconds: float | None, preset: Preset) -> None:
     if seconds is not None:
         course.until = course.elapsed + seconds
         course.search_until = course.until - PRESETS[preset].final_share * seconds * course.finalize
-
-
-def _new_dated_folder() -> Path:
-    name = f"runs/{datetime.now():%Y%m%d-%H%M%S}"
-    for attempt in count(1):
-        path = Path(name if attempt == 1 else f"{name}-{attempt}")
-        try:
-            path.mkdir(parents=True)
-        except FileExistsError:
-            continue
-        break
-    return path
 
 
 def _command(options: Options) -> str:

@@ -74,6 +74,8 @@ class Course(Struct, forbid_unknown_fields=True):
     broker: str | None = None  # never with its password
     workers: int | None = None
     device: str = "auto"
+    slots: int | None = None
+    gpu_memory: float | None = None
     elapsed: float = 0.0
     generation: int = 0
     candidates: int = 0  # repeated networks included
@@ -102,6 +104,7 @@ class FinalPlan(Record, frozen=True):
     heat: bool = False  # a longer round follows
     defender: Architecture | None = None  # a heat's starting network, which wins a near tie
     seconds: float | None = None  # within which each training ends, by fewer epochs if it must
+    duration: float = 0.0  # of the whole round, if it has `seconds`
     grace: float = 0.0  # seconds past the time limit for which its trainings are awaited
 
 

@@ -15,6 +15,7 @@ import pytest
 import evofarm
 from evo_coordinator.folder import RunFolder
 from evo_coordinator.search.spaces import from_gray
+from evofarm.dated import new_dated_folder
 from evofarm.options import Options, make_options
 from evofarm.presets import settle_search
 from tests.support.lab import ROOT, SMALL_SEARCH, results
@@ -97,6 +98,11 @@ def test_a_folder_name_that_is_not_utf8(lab, undisturbed):
     lab.search("--out", out, "--finalize").ends()
     assert results(out) == undisturbed
     assert lab.coord("status", out, "--json").ends().rows[0]["state"] == "finalized"
+
+
+def test_dated_folders_of_one_second_differ(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len({new_dated_folder("bench-") for _ in range(5)}) == 5
 
 
 def test_help_and_import_load_nothing_heavy():

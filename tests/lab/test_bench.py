@@ -116,9 +116,14 @@ def test_the_documented_example_runs_outside_the_checkout(evo, lab, monkeypatch)
 
     monkeypatch.setitem(lab.env, "PYTHONPATH", f"{ROOT}:{Path.cwd()}")
     lab.search("--algorithm", "mine:Climber", "--parameter", "step=0.2", "--workers", 1).ends()
+    lab.coord("resume", lab.run, "--generations", 4, "--algorithm", "mine:Climber").ends()
+    lab.search("--algorithm", "mine:Climber", "--or-resume").ends()
     Path("mine.py").write_text("raise SystemExit('opening a run must not import this')")
     assert load_run(lab.run).status().algorithm == "mine:Climber"
     lab.coord("report", lab.run).ends()
+    lab.coord("resume", lab.run, "--generations", 5).refuses("add --algorithm mine:Climber")
+    lab.search("--or-resume").refuses("add --algorithm mine:Climber")
+    lab.coord("resume", lab.run, "--algorithm", "de").refuses("cannot change")
 
 
 def test_own_functions_that_are_vectorized_or_always_fail(evo):

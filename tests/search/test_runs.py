@@ -54,6 +54,16 @@ def test_resume_moves_only_the_stop(lab, undisturbed):
     assert lab.status().generation == 8
 
 
+def test_a_resume_that_trains_nothing_keeps_the_report(lab):
+    lab.search("--finalize", "--generations", 0).ends()
+    report = lab.run / "report.html"
+    report.write_text("made with images")
+    lab.coord("resume", lab.run).ends()
+    assert report.read_text() == "made with images"
+    lab.coord("resume", lab.run, "--generations", 1).ends()
+    assert "<html" in report.read_text()
+
+
 def test_a_run_that_was_tampered_with_is_refused(lab):
     lab.search().ends()
     with closing(sqlite3.connect(lab.run / "ledger.sqlite", isolation_level=None)) as db:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evofarm.commands.flags import F
+from evofarm.commands.flags import F, stacked
 from evofarm.options import MAX_POPULATION
 
 MAX_DIMENSIONS = 2000
@@ -38,19 +38,16 @@ def population(default: int) -> Callable[[F], F]:
     return number("--population", 2, MAX_POPULATION, default, "Points in each generation.")
 
 
-def task_options(command: F) -> F:
-    """What `Task` takes under the same names, and --seed."""
-    for option in [
-        number("--seed", 0, 2**62, 0, "Decides every run, shift and rotation."),
-        click.option("--rotate", is_flag=True, help="Turn each function about its optimum."),
-        click.option("--shift", is_flag=True, help="Move each optimum to a random place."),
-        click.option("--vectorized", is_flag=True, help="Your function takes one point per row."),
-        click.option(
-            "--bounds",
-            type=(float, float),
-            metavar="LOW HIGH",
-            help="The box of every function but the spring. Your own function needs one.",
-        ),
-    ]:
-        command = option(command)
-    return command
+# What `Task` takes under the same names, and --seed.
+task_options = stacked(
+    click.option(
+        "--bounds",
+        type=(float, float),
+        metavar="LOW HIGH",
+        help="The box of every function but the spring. Your own function needs one.",
+    ),
+    click.option("--vectorized", is_flag=True, help="Your function takes one point per row."),
+    click.option("--shift", is_flag=True, help="Move each optimum to a random place."),
+    click.option("--rotate", is_flag=True, help="Turn each function about its optimum."),
+    number("--seed", 0, 2**62, 0, "Decides every run, shift and rotation."),
+)

@@ -1,4 +1,4 @@
-"""Command-line options, made from `Options`. A command gets only those that were given."""
+"""Command-line options, made from records' fields. A command gets only those that were given."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 import click
-from msgspec import Meta
+from msgspec import Meta, Struct
 
+from evo_shared.checking import checked
 from evofarm.options import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R", bound=Struct)
 
 run_argument = click.argument("run", type=click.Path(path_type=Path))
 config_argument = click.argument("config", type=click.Path(path_type=Path), required=False)
@@ -18,30 +20,55 @@ json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 @cache
-def descriptions() -> dict[str, Meta]:
-    hints = get_type_hints(Options, include_extras=True)
-    return {name: hint.__metadata__[-1] for name, hint in hints.items()}
+def descriptions(record: type[Struct] = Options) -> dict[str, Meta]:
+    hints = get_type_hints(record, include_extras=True).items()
+    return {name: hint.__metadata__[-1] for name, hint in hints if hasattr(hint, "__metadata__")}
 
 
-def flags(*names: str, **other_help: str) -> Callable[[F], F]:
-    """Options by name. A keyword gives one a help text of its own, with no default shown."""
-
+def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
-        for name in reversed([*other_help, *names]):
-            about, default = descriptions()[name], getattr(Options(), name)
-            flag = name.replace("_", "-")
-            metavar = (about.extra or {})["metavar"]
-            shown = "" if default is None or default is True else f"  [default: {default}]"
-            command = click.option(
-                f"--{flag}" if metavar else f"--{flag}/--no-{flag}",
-                default=None,
-                envvar=f"EVO_{name.upper()}",
-                metavar=metavar,
-                help=other_help.get(name, f"{about.description}{shown}"),
-            )(command)
+        for decorator in reversed(decorators):
+            command = decorator(command)
         return command
 
     return decorate
+
+
+def flags(*names: str, **other_help: str) -> Callable[[F], F]:
+    """Fields of `Options` by name. A keyword gives one its own help, with no default shown."""
+    return stacked(
+        *(
+            _flag(Options, name, f"EVO_{name.upper()}", other_help.get(name))
+            for name in (*other_help, *names)
+        )
+    )
+
+
+def record_flags(record: type[Struct]) -> Callable[[F], F]:
+    """Each described field. `record_of` checks their values."""
+    return stacked(*(_flag(record, name) for name in descriptions(record)))
+
+
+def record_of(record: type[R], values: Mapping[str, object]) -> R:
+    return checked(
+        given({name: values[name] for name in record.__struct_fields__}), record, "option"
+    )
+
+
+def _flag(
+    record: type[Struct], name: str, variable: str | None = None, help: str | None = None
+) -> Callable[[F], F]:
+    about, default = descriptions(record)[name], getattr(record(), name)
+    flag, by_type = name.replace("_", "-"), {str: "NAME", float: "F"}.get(type(default), "N")
+    metavar = (about.extra or {}).get("metavar", by_type)
+    shown = "" if default is None or default is True else f"  [default: {default}]"
+    return click.option(
+        f"--{flag}" if metavar else f"--{flag}/--no-{flag}",
+        default=None,
+        envvar=variable,
+        metavar=metavar,
+        help=help or f"{about.description}{shown}",
+    )
 
 
 def pairs(flag: str, name: str, about: str, metavar: str = "NAME=VALUE") -> Callable[[F], F]:

@@ -33,12 +33,15 @@ def start(
     parameters = options.parameters | parameter
     options = replace(options, parameters=parameters, genes=options.gene_choices | genes)
     from evo_coordinator.folder import RunFolder
+    from evo_coordinator.own_code import is_own
     from evofarm import coordinating
 
     if or_resume and not options.out:
         raise click.UsageError("--or-resume needs --out")
     if or_resume and options.out and RunFolder(Path(options.out)).holds_run:
-        run = Run(options.out).resume(**{name: getattr(options, name) for name in FARM + METRICS})
+        own = ("algorithm",) * is_own(Run(options.out).status().algorithm)
+        kept = {name: getattr(options, name) for name in FARM + METRICS + own}
+        run = Run(options.out).resume(**kept)
     else:
         run = Run(coordinating.start(options).path)
     print_ending(run)

@@ -3,8 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import datetime
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import click
 
 from evofarm.commands.flags import F
 from evofarm.commands.output import print_table
+from evofarm.dated import new_dated_folder
 from evofarm.words import escaped
 
 if TYPE_CHECKING:
@@ -46,13 +46,18 @@ def study_options(command: F) -> F:
 @contextmanager
 def study_folder(out: Path | None, command: str) -> Iterator[Path]:
     """Says where the results are, or how to continue."""
-    folder = out or Path(f"runs/{command}-{datetime.now():%Y%m%d-%H%M%S}")
+    folder = out or new_dated_folder(f"{command}-")
     try:
         yield folder
     except KeyboardInterrupt:
         again = f"--out {shlex.quote(str(folder))}"
         click.echo(escaped(f"Stopped. To continue, run the command with {again}"), err=True)
         raise
+    finally:
+        if not out:
+            with suppress(OSError):  # only what bad input left empty goes
+                folder.rmdir()
+                folder.parent.rmdir()
     click.echo(escaped(f"The report, CSV and LaTeX are in {folder}"), err=True)
 
 

@@ -91,7 +91,7 @@ def _last_round(session: Session, ranked: list[Trial], left: float) -> FinalPlan
         return plan  # not one epoch fits, and less would be no model
     grace, waves = GRACE_SHARE * left, math.ceil(len(ranked) * repeats / slots)
     seconds = (left + grace / 2) / waves - _seconds(session, ranked, 0)
-    return replace(plan, seconds=round(seconds, 3), grace=round(grace, 3))
+    return replace(plan, seconds=round(seconds, 3), duration=round(left, 3), grace=round(grace, 3))
 
 
 def _networks(trials: Sequence[Trial]) -> tuple[Architecture, ...]:

@@ -1,57 +1,23 @@
 """The options and the output that the `dnm` commands share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from evo_shared.architecture import Record
-from evo_shared.checking import checked
-from evofarm.commands.flags import F, pairs
+from evofarm.commands.flags import pairs, stacked
 from evofarm.commands.output import print_table
 from evofarm.words import escaped
 
 if TYPE_CHECKING:
     from evo_coordinator.dendritic.sheets import Sheet
 
-R = TypeVar("R", bound=Record)
 _TITLES = {"balanced_accuracy": "balanced", "auc": "AUC", "r2": "R2", "accuracy": "accuracy"}
 
 
 def tell(message: str) -> None:
     click.echo(escaped(message), err=True)
-
-
-def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-def record_options(record: type[Record]) -> Callable[[F], F]:
-    """An option for each described field. `record_of` checks their values."""
-    options = []
-    for name, hint in get_type_hints(record, include_extras=True).items():
-        if hasattr(hint, "__metadata__"):
-            default = getattr(record(), name)
-            shown = "" if default is None else f"  [default: {default}]"
-            options.append(
-                click.option(
-                    f"--{name.replace('_', '-')}",
-                    metavar={str: "NAME", float: "F"}.get(type(default), "N"),
-                    help=hint.__metadata__[-1].description + shown,
-                )
-            )
-    return stacked(*options)
-
-
-def record_of(record: type[R], values: Mapping[str, object]) -> R:
-    given = {name: values[name] for name in record.__struct_fields__ if values[name] is not None}
-    return checked(given, record, "option")
 
 
 table_options = stacked(

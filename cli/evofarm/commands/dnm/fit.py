@@ -6,7 +6,7 @@ import click
 from evo_coordinator.dendritic.settings import Settings
 from evo_coordinator.words import counted
 from evofarm.commands.dnm import common
-from evofarm.commands.flags import json_flag
+from evofarm.commands.flags import json_flag, record_flags, record_of
 from evofarm.commands.output import print_json
 from evofarm.words import escaped
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @click.option("--overwrite", is_flag=True, help="Replace the model and drawing if they exist.")
 @json_flag
 @common.table_options
-@common.record_options(Settings)
+@record_flags(Settings)
 def fit(
     target: str,
     task: "Kind | None",
@@ -50,7 +50,7 @@ def fit(
     from evo_coordinator.dendritic.examples import examples_in
     from evo_coordinator.dendritic.saving import require_free, save_model
 
-    settings = common.record_of(Settings, options)
+    settings = record_of(Settings, options)
     out = out or Path(f"{options['table'].stem}-model.json")
     require_free(out, overwrite)
     sheet = common.sheet_of(options, target)

@@ -5,20 +5,20 @@ import click
 from evo_coordinator.dendritic.settings import Settings, Window
 from evo_coordinator.words import counted
 from evofarm.commands.dnm import common
-from evofarm.commands.flags import json_flag
+from evofarm.commands.flags import json_flag, record_flags, record_of
 from evofarm.commands.output import print_csv, print_json, print_table
 
 
 @click.command()
 @common.learning_options
-@common.record_options(Window)
+@record_flags(Window)
 @json_flag
 @click.option("--csv", "as_csv", is_flag=True, help="Print each test row's forecasts.")
 @common.table_options
-@common.record_options(Settings)
+@record_flags(Settings)
 def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
     """Forecast a column from earlier rows, and score that on an expanding window."""
-    window, settings = common.record_of(Window, options), common.record_of(Settings, options)
+    window, settings = record_of(Window, options), record_of(Settings, options)
     sheet = common.sheet_of(options, target)
 
     from evo_coordinator.dendritic import forecasting

@@ -5,6 +5,7 @@ import click
 from evo_coordinator.dendritic.settings import GRADIENT_DESCENT, Anatomy, Budget
 from evofarm.commands.dnm import common
 from evofarm.commands.experimenting import listed, number
+from evofarm.commands.flags import record_flags, record_of
 from evofarm.commands.studying import print_findings, study_folder, study_options
 
 _PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
@@ -20,8 +21,8 @@ _PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
 @listed("--tasks", "NAME,...", "Such as heart,cancer.  [default: all]")
 @listed("--algorithms", "NAME,...", f"The first meets the others.  [default: {','.join(_PAPER)}]")
 @number("--runs", 1, 100_000, 51, "Of each algorithm on each task.")
-@common.record_options(Budget)
-@common.record_options(Anatomy)
+@record_flags(Budget)
+@record_flags(Anatomy)
 @study_options
 def study(
     data_dir: Path | None,
@@ -34,7 +35,7 @@ def study(
     **options: object,
 ) -> None:
     """Repeat the DSNDE paper's comparison of training algorithms on its 14 tasks."""
-    anatomy, budget = common.record_of(Anatomy, options), common.record_of(Budget, options)
+    anatomy, budget = record_of(Anatomy, options), record_of(Budget, options)
 
     from evo_coordinator.studies import dendritic
     from evo_coordinator.studies.dendritic_runs import Runner
