@@ -18,8 +18,8 @@ NOMINAL_SECONDS = 600  # stands in for a run without a time limit
 _SMALLEST_USEFUL = 7e-8  # for each pixel; below this a network gets worse but hardly cheaper
 
 
-def allowance(session: Session, generation: int, full_size: float) -> float:
-    """`full_size` is the cost beyond which the data would not repay a larger network."""
+def allowance(session: Session, generation: int, least: float, most: float) -> float:
+    """Below `least`, fewer epochs do more good than a smaller network. Data repays up to `most`."""
     decided, settings = session.course.allowances, session.run.settings
     growing = min(GROWING_GENERATIONS, settings.schedule)
     generation = min(generation, growing)
@@ -29,9 +29,9 @@ def allowance(session: Session, generation: int, full_size: float) -> float:
     images = recipe.data.size("train")
     images *= max(FINAL_EPOCHS, round(FINAL_TRIALS * recipe.epochs * recipe.fraction))
     seconds = NOMINAL_SECONDS if until is None else until * _speed(session)
-    last = min(FINAL_TIME * seconds / images, full_size)
+    last = min(max(FINAL_TIME * seconds / images, least), most)
     smallest = _SMALLEST_USEFUL * recipe.data.shape.height * recipe.data.shape.width
-    first = min(max(FIRST_SHARE * last, smallest), last)
+    first = min(max(FIRST_SHARE * last, smallest, least), last)
     allowed = float(f"{first * (last / first) ** (generation / growing):.3g}")
     if generation == len(decided):
         decided.append(allowed)

@@ -6,11 +6,11 @@ from evo_coordinator.algorithms.base import Points, Problem
 from evo_coordinator.search.allowance import allowance
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.spaces import SPACES
-from evo_coordinator.search.starts import starting_values
+from evo_coordinator.search.starts import starting_values, thinnest
 from evo_coordinator.work import image_seconds
 from evo_shared.architecture import Architecture
 
-LARGEST = 2  # times the cost of a starting network at its full size
+SMALLEST, LARGEST = 1.01, 2  # times the cost of a starting network at its thinnest, and at its full
 
 
 class Candidates:
@@ -32,8 +32,11 @@ class Candidates:
         if not self._space.shrinking:
             return self._space.decode(points)
         shape, limits = self._settings.recipe.data.shape, self._settings.limits
-        full_size = LARGEST * image_seconds(self._whole.build(self._starts[0]), shape)
-        allowed = allowance(self._session, generation, full_size)
+        least, full = (
+            image_seconds(self._whole.build(values), shape)
+            for values in (thinnest(self._starts[0]), self._starts[0])
+        )
+        allowed = allowance(self._session, generation, SMALLEST * least, LARGEST * full)
 
         def fits(network: Architecture) -> bool:
             return image_seconds(network, shape) <= allowed and not limits.excess(network, shape)

@@ -12,8 +12,14 @@ from evo_coordinator.records import Finalist, Trial
 from evo_coordinator.search.allowance import GROWING_GENERATIONS
 from evo_coordinator.search.candidates import Candidates
 from evo_coordinator.search.session import Session
+from evo_coordinator.search.starts import starting_values
 from evo_coordinator.work import image_seconds
 from evo_shared.architecture import Architecture
+
+
+def tried_starts(session: Session) -> list[Trial]:
+    count = len(starting_values(session.run.settings.recipe.data))
+    return [t for t in session.run.ledger.trials("search") if t.number < count and not t.generation]
 
 
 def defender(session: Session, best: Trial) -> Trial | None:
@@ -21,12 +27,12 @@ def defender(session: Session, best: Trial) -> Trial | None:
     candidates, shape = Candidates(session), session.run.settings.recipe.data.shape
     if (starts := candidates.problem.starts) is None:
         return None
-    trials = session.run.ledger.trials("search")
-    tried = [t for t in trials if t.number < len(starts) and t.generation == 0]
+    tried = tried_starts(session)
     scored = [(t.outcome.error, t.number) for t in tried if t.outcome.error is not None]
-    if not scored:
+    if tried and not scored:
         return None
-    [network] = candidates.decode(starts[[min(scored)[1]]], GROWING_GENERATIONS)
+    place = min(scored)[1] if scored else 0  # a very short search ends before it gets to them
+    [network] = candidates.decode(starts[[place]], GROWING_GENERATIONS)
     longer = image_seconds(network, shape) / image_seconds(best.architecture, shape)
     outcome = replace(best.outcome, seconds=longer * best.outcome.seconds)
     return replace(best, architecture=network, outcome=outcome)

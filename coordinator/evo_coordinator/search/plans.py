@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evo_coordinator.farm.pace import makespan
 from evo_coordinator.records import FinalPlan, Trial
-from evo_coordinator.search.defender import defended, defender
+from evo_coordinator.search.defender import defended, defender, tried_starts
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.timing import final_training
 from evo_shared.architecture import Architecture
@@ -41,7 +41,11 @@ def plan_next(session: Session, until: float | None) -> FinalPlan | None:
     if until is None or session.run.settings.preset == "paper":
         return _single_round(session, until)
     best, left = _best(session, HEAT_TOP), until - session.elapsed
-    return (None if finals else _heat(session, best, left)) or _last_round(session, best, left)
+    if not finals and (heat := _heat(session, best, left)):
+        return heat
+    if not tried_starts(session) and (start := defender(session, best[0])):
+        best = [start]  # a better guess than a random network that met no rival
+    return _last_round(session, best, left)
 
 
 def _single_round(session: Session, until: float | None) -> FinalPlan:

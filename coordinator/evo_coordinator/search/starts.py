@@ -1,6 +1,6 @@
 """The networks that the fast preset starts from. They depend on the data's shape and size alone."""
 
-from evo_coordinator.search.space import Values
+from evo_coordinator.search.space import Values, for_layers
 from evo_coordinator.search.wide_space import MAX_STAGES
 from evo_shared.dataset import DatasetInfo
 
@@ -48,3 +48,9 @@ def starting_values(data: DatasetInfo) -> list[Values]:
     if images < 1000:  # an epoch needs some steps
         body["batch_size"] = 25
     return [_COMMON | body | guess for guess in _GUESSES]
+
+
+def thinnest(start: Values) -> Values:
+    """Any smaller, it would save little time and lose most of its accuracy."""
+    genes = for_layers("stage", MAX_STAGES, {"filters": (16,), "convs": (1,)})
+    return start | {name: value for name, (value,) in genes.items()}
