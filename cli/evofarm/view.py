@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from evo_coordinator.farm.pace import makespan
-from evo_coordinator.words import duration, percent
+from evo_coordinator.words import counted, duration, percent
 from evofarm.words import escaped, out_of
 
 if TYPE_CHECKING:
@@ -92,7 +92,8 @@ def _seconds_left(session: "Session") -> float:
             generations = min(generations, (settings.evaluations - 1) // settings.population)
         later = generations * (session.seconds_per_generation or batch)
     if course.until is not None and session.elapsed < course.until:
-        return min(batch + later, course.until - session.elapsed)
+        left = course.until - session.elapsed
+        return left if session.fills_time else min(batch + later, left)
     return batch + later
 
 
@@ -101,10 +102,10 @@ def _headline(session: "Session") -> str:
     if session.stage == "search":
         where = (
             f"generation {out_of(course.generation, course.generations, '/')} | "
-            f"{session.trials:,} trials | best error {percent(session.best_error)}"
+            f"{counted(session.trials, 'trial')} | best error {percent(session.best_error)}"
         )
     else:
-        where = f"final stage | {len(dispatcher.unfinished)} trainings to go"
+        where = f"final stage | {counted(len(dispatcher.unfinished), 'training')} to go"
     running = len(dispatcher.farm.state.running)
     left = duration(_seconds_left(session))
     return f"[{duration(session.elapsed)}] {where} | {running} running | about {left} left"

@@ -76,7 +76,9 @@ def describe(status: "Status") -> list[str]:
 def next_steps(status: "Status") -> list[str]:
     run = shlex.quote(status.run)
     steps = [f"predict {run} IMAGE...", f"export {run}"] if status.winner else []
-    steps += [f"finalize {run}", f"trials {run}"]
+    if not (status.winner and status.preset == "fast"):  # whose own final stage is no short one
+        steps.append(f"finalize {run}")
+    steps.append(f"trials {run}")
     if status.stopped_by == "time":
         steps.append(f"resume {run} --time 10m")
     return ["Next:", *(f"  evo-coord {step}" for step in steps)]

@@ -1,6 +1,7 @@
 """A run's folder: where each file lies, and who may write to it."""
 
 import fcntl
+import shutil
 import socket
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from evo_coordinator.ledger import Ledger
 from evo_coordinator.records import Course, Finals, Settings
 from evo_shared.errors import InputError
 from evo_shared.job import digest
+from evo_shared.model import CARD_FILE
 
 # What a start that was killed before it had a ledger can have left behind.
 _LEFTOVERS = {"lock", "dataset.npz", "sources.json"} | {
@@ -65,6 +67,12 @@ class RunFolder:
                     f"{self.path} has no model yet; make one with `evo-coord finalize {self.path}`"
                 )
         return self.model
+
+    def keep_previous_model(self) -> None:
+        """A later final stage may end with a worse model, and no seed repeats a hurried one."""
+        if (self.model / CARD_FILE).exists():
+            shutil.rmtree(self.path / "previous-model", ignore_errors=True)
+            shutil.copytree(self.model, self.path / "previous-model")
 
     @contextmanager
     def lock(self) -> Iterator[None]:

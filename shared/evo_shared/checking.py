@@ -35,5 +35,7 @@ def checked(values: Mapping[str, object], record: type[T], kind: str) -> T:
             converted[name] = msgspec.convert(value, wanted, strict=False)
         except msgspec.ValidationError as error:
             cause = str(error).replace("`", "").replace(" | null", "")
+            if cause.endswith(", got str"):  # as all from a command line is
+                cause = cause.removesuffix("str") + repr(value)
             raise InputError(f"{kind} {name}: {cause[0].lower()}{cause[1:]}") from None
     return record(**converted)

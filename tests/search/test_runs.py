@@ -64,6 +64,15 @@ def test_a_resume_that_trains_nothing_keeps_the_report(lab):
     assert "<html" in report.read_text()
 
 
+def test_a_replaced_model_is_kept(lab):
+    lab.search("--finalize", "--generations", 0).ends()
+    first = (lab.run / "model/model.safetensors").read_bytes()
+    for _ in range(2):
+        lab.coord("finalize", lab.run, "--top", 1, "--repeats", 1, "--epochs", 7).ends()
+        assert (lab.run / "model/model.safetensors").read_bytes() != first
+        assert (lab.run / "previous-model/model.safetensors").read_bytes() == first
+
+
 def test_a_run_that_was_tampered_with_is_refused(lab):
     lab.search().ends()
     with closing(sqlite3.connect(lab.run / "ledger.sqlite", isolation_level=None)) as db:

@@ -54,9 +54,10 @@ def latex(table: Table) -> str:
     caption = _tex(f"{table.title}. {table.note}")
     return "\n".join(
         [
+            r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}",  # for ten columns on a page
             *(rf"\begin{{longtable}}{{{alignment}}}", rf"\caption{{{caption}}} \\"),
             *(r"\toprule", header, r"\midrule", r"\endhead", *rows, r"\bottomrule"),
-            "\\end{longtable}\n",
+            "\\end{longtable}\n\\endgroup\n",
         ]
     )
 

@@ -17,7 +17,7 @@ from evo_shared.model import write_model
 def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
     """Train what the plan still lacks, choose by validation error, and write the model."""
     run, recipe = session.run, session.run.settings.recipe
-    session.stage = "final"
+    session.stage, session.fills_time = "final", plan.heat
     # The fast preset's rounds keep to the clock, so one may end with less than the run had.
     earlier = run.finals if plan.short and run.settings.preset == "fast" else None
     session.save(plan=plan)
@@ -49,6 +49,9 @@ def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
     plan = replace(plan, epochs=min(trial.epochs for trial in trained))  # some may have hurried
     finals = Finals(plan, finalists, score_model(run, chosen))
     weights = run.folder.weights_file(chosen.job)
+    replaced = run.finals
+    if replaced and not replaced.plan.heat and replaced.model.job != chosen.job:
+        session.wait_for_space(run.folder.keep_previous_model)
     session.wait_for_space(
         partial(write_model, run.folder.model, chosen.architecture, recipe.data, weights)
     )

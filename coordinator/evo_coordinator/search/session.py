@@ -32,6 +32,7 @@ class Session:
         images = run.settings.recipe.data.size("train")
         self.dispatcher = Dispatcher(farm, self.name, images, run.settings.limits, self._note_fault)
         self.stage: Stage = "search"
+        self.fills_time = False  # a round follows that takes all the time that is left
         self.best_error = next((trial.outcome.error for trial in run.ledger.best(1)), None)
         self.trials = sum(t.trials for t in run.ledger.tallies() if t.stage == "search")
         self.repeats_saved = 0
