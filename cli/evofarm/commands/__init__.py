@@ -1,5 +1,7 @@
 """The two programs. A command's file is thin, and imports heavy modules only when it runs."""
 
+import atexit
+import gc
 import signal
 import sqlite3
 import sys
@@ -37,6 +39,9 @@ class Program(click.Group):
     """Ends every expected failure with one line and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        # The collector would walk the large libraries' objects again and again, and at the exit.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import chain, islice, zip_longest
 from typing import Any
 
@@ -89,11 +90,15 @@ class Space:
 
     def to_gray(self, architecture: Architecture) -> str:
         """The Gray string of a network of this space. Genes of unused layers print as zeros."""
-        used, codes = self.gene_values(architecture), []
-        for name, values in self.genes.items():
-            level = values.index(used.get(name, values[0]))
-            codes.append(f"{level ^ (level >> 1):0{_bits(values)}b}")
-        return "".join(codes)
+        used, codes = self.gene_values(architecture), self._gray_codes
+        return "".join([codes[k][used.get(k, values[0])] for k, values in self.genes.items()])
+
+    @cached_property
+    def _gray_codes(self) -> dict[str, dict[Any, str]]:
+        return {
+            name: {value: f"{n ^ (n >> 1):0{_bits(values)}b}" for n, value in enumerate(values)}
+            for name, values in self.genes.items()
+        }
 
     def from_gray(self, genome: str) -> Architecture:
         """A spare code means the gene's last value."""

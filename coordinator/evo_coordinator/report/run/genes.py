@@ -72,14 +72,15 @@ def _fit(
 ) -> _Fit:
     # Only trials of one generation are compared: later ones are better in many genes at once,
     # and an idle gene that spread with them would otherwise take the credit.
-    standings, shuffled = np.empty_like(ranks), np.empty((SHUFFLES, len(ranks)))
-    order = np.argsort(generations, kind="stable")
-    for peers in np.split(order, np.flatnonzero(np.diff(generations[order])) + 1):
-        standings[peers] = ranks[peers] - ranks[peers].mean()
-        shuffled[:, peers] = random.permuted(np.tile(standings[peers], (SHUFFLES, 1)), axis=1)
     names, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
-    sums = np.vstack([standings, shuffled]) @ np.eye(len(names))[levels]
-    shares = (sums**2 / counts).sum(axis=1) / (standings @ standings or 1)
+    order, has_value = np.argsort(generations, kind="stable"), np.eye(len(names))[levels]
+    sums, variance = np.zeros((1 + SHUFFLES, len(names))), 0.0
+    for peers in np.split(order, np.flatnonzero(np.diff(generations[order])) + 1):
+        standings = np.tile(ranks[peers] - ranks[peers].mean(), (1 + SHUFFLES, 1))
+        random.permuted(standings[1:], axis=1, out=standings[1:])
+        sums += standings @ has_value[peers]
+        variance += standings[0] @ standings[0]
+    shares = (sums**2 / counts).sum(axis=1) / (variance or 1)
     common = [str(names[n]) for n in np.argsort(sums[0] / counts) if counts[n] >= FEWEST_OF_VALUE]
     best, worst = (common[0], common[-1]) if len(common) > 1 and shares[0] else (None, None)
     return _Fit(shares, best, worst, len(ranks))
