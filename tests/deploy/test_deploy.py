@@ -81,6 +81,7 @@ def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
     lab.launch(
         "prometheus",
         "--config.file=prometheus/prometheus.yml",
+        "--storage.tsdb.path=series",
         f"--web.listen-address={address}:{port}",
     )
     (lab.folder / "etc/evofarm").mkdir(parents=True)
