@@ -112,7 +112,7 @@ def main() -> None:
     print(f"every path on: {sum(on):.2f} s\ntimes as long without: total, geometric mean, most")
     published = all(conv.pool > 1 and not conv.norm for a in architectures for conv in a.conv)
     for name, turned_off in list(TURNED_OFF.items())[: None if published else 1]:
-        with turned_off:
+        with turned_off, patch.object(learner, "compile_kernels"):
             off = seconds()
         ratios = [a / b for a, b in zip(off, on, strict=True)]
         mean = statistics.geometric_mean(ratios)
