@@ -2,14 +2,9 @@
 
 import logging
 import shlex
-import signal
-import sqlite3
-import threading
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from evo_coordinator.folder import OpenRun, RunFolder
 from evo_coordinator.own_code import is_own
@@ -17,16 +12,11 @@ from evo_coordinator.records import FinalPlan
 from evo_coordinator.search import cnn, finalists, plans
 from evo_coordinator.search.session import Session
 from evo_shared.checking import unknown
-from evo_shared.dataset import file_digest
 from evo_shared.errors import InputError
-from evofarm.creating import create_run, grant_time, remember_farm
-from evofarm.farms import OpenFarm, prepare_farm
-from evofarm.options import FARM, METRICS, Options, make_options
+from evofarm.creating import create_run, grant_time
+from evofarm.options import FARM, METRICS, Options
 from evofarm.presets import settle_search
-from evofarm.view import View
-
-if TYPE_CHECKING:
-    from evo_coordinator.metrics import RunCollector
+from evofarm.sessions import make_outfit, open_session, reopened
 
 log = logging.getLogger(__name__)
 REPORT_SECONDS = 2  # kept back from --time
@@ -38,11 +28,11 @@ def start(options: Options) -> RunFolder:
     if options.out:
         RunFolder(Path(options.out)).require_unused()
     with ExitStack() as stack:
-        outfit = _outfit(options, stack)
+        outfit = make_outfit(options, stack)
         folder = create_run(options, search, stack)
         log.info("Run: %s", folder.path)
         run = stack.enter_context(folder.open())
-        with _session(run, outfit) as session:
+        with open_session(run, outfit) as session:
             _carry_on(session)
     _report(folder)
     return folder
@@ -54,7 +44,7 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
     with folder.open() as run:
         _require_named(run, given.get("algorithm"))
         finished = run.finals, run.course.candidates
-    with _reopened(folder, given) as (session, options):
+    with reopened(folder, given) as (session, options):
         course = session.course
         if given.keys() & _STOP_OPTIONS:
             if options.generations is not None:
@@ -69,7 +59,7 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
         else:
             _carry_on(session)
         unchanged = finished == (session.run.finals, course.candidates)
-    if not (unchanged and folder.report_file.exists()):  # it may have been made --with-images
+    if not (unchanged and folder.report_is_current):  # it may have been made --with-images
         _report(folder)
 
 
@@ -84,7 +74,7 @@ def finalize(
     ):
         if not 1 <= value <= most:
             raise InputError(f"option {name}: expected a number from 1 to {most:,}")
-    with _reopened(folder, given) as (session, _):
+    with reopened(folder, given) as (session, _):
         _finish(session, plans.plan_finals(session, top, repeats, epochs, short=False))
     _report(folder)
 
@@ -150,87 +140,3 @@ def _report(folder: RunFolder) -> None:
             from evo_coordinator.report import write_report
 
             write_report(run, folder.report_file, with_images=False)
-
-
-@contextmanager
-def _reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[Session, Options]]:
-    folder.require_run()
-    with ExitStack() as stack:
-        stack.enter_context(folder.lock())
-        run = stack.enter_context(folder.open())
-        course = run.course
-        # The same farm as before, unless the options name another.
-        farm: dict[str, object] = {"workers": course.workers, "device": course.device}
-        if not given.keys() & farm.keys():
-            farm["broker"] = course.broker
-        caps = {"slots": course.slots, "gpu_memory": course.gpu_memory}
-        options = make_options(farm | caps | dict(given))
-        outfit = _outfit(options, stack)
-        if file_digest(folder.dataset_file) != run.settings.recipe.dataset:
-            raise InputError(f"{folder.dataset_file} has changed since the run began; restore it")
-        remember_farm(course, options)
-        with _session(run, outfit) as session:
-            yield session, options
-
-
-class _Outfit(NamedTuple):
-    """What a session needs besides its run."""
-
-    began: float
-    view: View
-    open_farm: OpenFarm
-    metrics: "RunCollector | None"
-
-
-def _outfit(options: Options, stack: ExitStack) -> _Outfit:
-    """Whatever can be refused is refused here, before a run is made or changed."""
-    began, view, metrics = time.monotonic(), stack.enter_context(View().shown()), None
-    if options.metrics_port is not None:
-        from evo_coordinator.metrics import RunCollector
-        from evo_shared.metrics_server import serve_metrics
-
-        metrics = RunCollector()
-        stack.enter_context(serve_metrics([metrics], options.metrics_host, [options.metrics_port]))
-    return _Outfit(began, view, prepare_farm(options, stack), metrics)
-
-
-@contextmanager
-def _session(run: OpenRun, outfit: _Outfit) -> Iterator[Session]:
-    began, view, open_farm, metrics = outfit
-    folder, signals = run.folder, list[int]()
-
-    def tick(session: Session) -> None:
-        if signals:
-            raise KeyboardInterrupt
-        view.tick(session)
-
-    farm = open_farm(
-        folder.name_on_farm(run.settings), folder.dataset_file, run.settings.recipe.dataset
-    )
-    session = Session(run, farm, began, tick)
-    if metrics:
-        metrics.session = session
-    try:
-        with _signals_noted(signals):
-            yield session
-    except KeyboardInterrupt:
-        with suppress(sqlite3.Error):
-            session.write([], {})
-        log.warning("Stopped. Continue with: evo-coord resume %s", shlex.quote(str(folder.path)))
-        raise
-
-
-@contextmanager
-def _signals_noted(signals: list[int]) -> Iterator[None]:
-    """The first Ctrl-C or SIGTERM waits until finished trials are stored. A second does not."""
-
-    def note(number: int, _: object) -> None:
-        if signals:
-            raise KeyboardInterrupt
-        signals.append(number)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, note))
-        yield

@@ -40,6 +40,11 @@ class RunFolder:
     def holds_run(self) -> bool:
         return self.ledger_file.exists()
 
+    @property
+    def report_is_current(self) -> bool:
+        report, card = self.report_file, self.model / CARD_FILE
+        return report.exists() and card.exists() and report.stat().st_mtime >= card.stat().st_mtime
+
     def name_on_farm(self, settings: Settings) -> str:
         """The same after a resume, which picks up waiting results, but not for a copy."""
         return digest((socket.gethostname(), repr(self.path.resolve()), settings.started))[:12]

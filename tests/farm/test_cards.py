@@ -28,7 +28,7 @@ def test_failed_graphs_are_logged_and_counted_and_change_no_trial(
 ):
     lab.script.set(self_check_fails=failing == "self-check", uncapturable=[victim])
     lab.redis()
-    worker = lab.worker("--slots", 3, "--metrics-port", port := free_port())
+    worker = lab.worker("--slots", 3, "--metrics-port", port := free_port(), lease=None)
     lab.search().ends()
     assert results(lab.run) == undisturbed
     assert set(lab.status().retries) <= {"returned"}

@@ -54,7 +54,7 @@ def test_cheap_networks_come_first_and_the_starts_lead(lab):
 
 
 def test_however_short_the_time_a_whole_starting_network_reaches_the_final_stage(lab):
-    lab.script.set(seconds=0.2)
+    lab.script.set(seconds=1.5)
     lab.coord(*FAST, "--time", "0.1s", "--workers", 1, "--out", lab.run).ends()
     winner = lab.status().winner.architecture
     assert [(conv.filters, conv.pool, conv.norm) for conv in winner.conv] == [(16, 2, True)] * 3

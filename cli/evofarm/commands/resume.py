@@ -15,8 +15,10 @@ from evofarm.options import FARM, METRICS
     *METRICS,
     generations="Move the stop to generation N. The algorithm's schedules keep their length.",
     patience="Change how many generations without improvement end the search; 0 never does.",
-    algorithm="Your own algorithm, as the run names it. It is imported only if named again.",
     time="Go on for so much more time, final stage included.",
+)
+@click.option(
+    "--algorithm", metavar="module:Name", help="Your own, which is imported only if named again."
 )
 def resume(run: Path, **values: object) -> None:
     """Continue a run on the farm that it had, training nothing twice."""
