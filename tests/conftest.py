@@ -1,4 +1,5 @@
 import os
+import signal
 
 import platformdirs
 import pytest
@@ -9,6 +10,8 @@ from tests.support.lab import Lab, results
 os.environ.setdefault("NUMBA_CACHE_DIR", platformdirs.user_cache_dir("evofarm"))
 # Tests run side by side, and OpenMP's threads would spin while they wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A script's background job ignores SIGINT, and so would every program that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

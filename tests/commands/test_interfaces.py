@@ -79,7 +79,8 @@ def test_a_terminal_gets_a_live_view_and_a_pipe_gets_plain_lines(lab):
     assert "generation 0/3" in plain.log
     assert all(part in plain.out for part in ("Best network", str(lab.run), "evo-coord finalize"))
 
-    lab.script.set(seconds=0.1)
+    lab.script.set(hold=["*"])  # until the view has shown a running job
+    running = rb"generation \d/3 .* best error .* left\s+local\d/cpu: conv"
     ours, theirs = pty.openpty()
     program = sys.executable, "-m", "tests.support.scripted_program", "evo-coord", "start"
     command = [*program, *map(str, SMALL_SEARCH), "--no-finalize", "--workers", "2"]
@@ -89,8 +90,10 @@ def test_a_terminal_gets_a_live_view_and_a_pipe_gets_plain_lines(lab):
         with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
             while chunk := terminal.read(4096):
                 screen += chunk
+                if re.search(running, screen):
+                    lab.script.set()
     assert b"\x1b[2K" in screen
-    assert re.search(rb"generation \d/3 .* best error .* left\s+local\d/cpu: conv", screen)
+    assert re.search(running, screen)
 
 
 def test_a_folder_name_that_is_not_utf8(lab, undisturbed):

@@ -29,6 +29,15 @@ class Returns:
 class Fails:
     def search(self, problem, rng): yield {}["key"]
 """
+HELD = """
+import pathlib, time
+class Held:
+    def search(self, problem, rng):
+        while pathlib.Path("hold").exists():
+            pathlib.Path("held").touch()
+            time.sleep(0.01)
+        while True: yield problem.first_generation(rng)
+"""
 
 
 @pytest.fixture
@@ -83,24 +92,26 @@ def test_a_study_grows_without_repeating_a_run(evo, made):
         evo.refuses(f"{SMALL} --algorithm de {change}", words)
 
 
-def test_an_interrupted_study_resumes(real_lab, evo, made):
-    line = "bench --algorithm de --function sphere --dimensions 2 --runs 1000 --out s"
-    program = real_lab.coord(
-        *line.replace("--out s", f"--out {Path('s').resolve()}").split(), "--workers", 2
-    )
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_study_resumes(real_lab, evo, made, stop):
+    Path("mine.py").write_text(HELD)
+    Path("hold").touch()  # so the study cannot end before the signal
+    line = f"{SMALL} --algorithm de,mine:Held"
+    program = real_lab.coord(*line.split(), "--workers", 2)
 
     def stored():
         with closing(sqlite3.connect("s/study.sqlite")) as db:
-            return db.execute("SELECT count(*) FROM runs").fetchone()[0]
+            return set(db.execute("SELECT problem, method, number FROM runs"))
 
-    wait_for(
-        lambda: Path("s/study.sqlite").exists() and Path("s/study.sqlite").stat().st_size > 30_000
-    )
-    program.send_signal(signal.SIGINT)
+    wait_for(lambda: Path("held").exists() and stored())
+    program.send_signal(stop)
     assert "To continue" in program.ends(130).log
     kept = stored()
-    assert evo.rows(f"{line} --runs {kept + 3} --workers 1")[0]["Runs"] == str(kept + 3)
-    assert 0 < len(made) <= 4  # a run that was overtaken may be among them
+    Path("hold").unlink()
+    resumed = evo.rows(line)
+    assert len(made) + len(kept) == len(stored()) == 10
+    assert set(made) == stored() - kept
+    assert resumed == evo.rows(f"{line} --out undisturbed")
 
 
 def test_the_documented_example_runs_outside_the_checkout(evo, lab, monkeypatch):

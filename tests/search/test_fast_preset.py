@@ -1,7 +1,9 @@
 """The fast preset, with the scripted trainer unless a test says otherwise."""
 
 import json
+import os
 import shlex
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -19,6 +21,32 @@ def stored(run, name):
     with closing(sqlite3.connect(run / "ledger.sqlite")) as db:
         [(value,)] = db.execute("SELECT value FROM records WHERE name = ?", [name])
     return json.loads(value)
+
+
+def amend(run, name, **changes):
+    value = json.dumps(stored(run, name) | changes)
+    with closing(sqlite3.connect(run / "ledger.sqlite")) as db, db:
+        db.execute("UPDATE records SET value = ? WHERE name = ?", [value, name])
+
+
+def kill_in_the_last_round(lab):
+    """Jobs end only while the coordinator is frozen, so none of the last round's can."""
+
+    def unfinished():
+        return len(lab.script.journal("start")) > len(lab.script.journal("finish"))
+
+    lab.script.set(hold=["*"])
+    search = lab.coord(*FAST, "--time", "1h", "--generations", 0, "--workers", 2, "--out", lab.run)
+    while wait_for(unfinished):
+        search.send_signal(signal.SIGSTOP)
+        os.waitpid(search.pid, os.WUNTRACED)
+        if "Final stage: " in search.log:
+            break
+        lab.script.set()
+        wait_for(lambda: not unfinished())
+        lab.script.set(hold=["*"])
+        search.send_signal(signal.SIGCONT)
+    search.destroy()
 
 
 def test_the_search_is_the_same_on_any_farm_and_after_a_kill(lab):
@@ -126,11 +154,10 @@ def test_two_rounds_end_the_run_and_a_short_resume_keeps_the_better_model(lab):
 
 
 def test_a_last_round_that_runs_late_leaves_the_first_rounds_model(lab):
-    lab.script.set(epoch_seconds=0.05)
-    search = lab.coord(*FAST, "--time", "14s", "--generations", 0, "--workers", 2, "--out", lab.run)
-    search.says("Final stage: ")
-    lab.script.set(hold=["*"])
-    search.ends()
+    kill_in_the_last_round(lab)
+    amend(lab.run, "course", elapsed=stored(lab.run, "course")["until"])
+    amend(lab.run, "plan", duration=0.1, grace=0.1)
+    lab.coord("resume", lab.run).ends()
     with RunFolder(lab.run).open() as run:
         assert len(run.finals.finalists) == 2
     assert lab.status().state == "finalized"
@@ -138,15 +165,10 @@ def test_a_last_round_that_runs_late_leaves_the_first_rounds_model(lab):
 
 
 def test_an_interrupted_last_round_is_replayed_in_full(lab):
-    lab.script.set(epoch_seconds=0.005)
-    search = lab.coord(*FAST, "--time", "1h", "--generations", 0, "--workers", 2, "--out", lab.run)
-    search.says("Final stage: ")
-    wait_for(lambda: stored(lab.run, "plan"))
-    search.destroy()
-    plan, course = stored(lab.run, "plan"), stored(lab.run, "course")
-    with closing(sqlite3.connect(lab.run / "ledger.sqlite")) as db, db:
-        late = json.dumps(course | {"elapsed": 2 * course["until"]})
-        db.execute("UPDATE records SET value = ? WHERE name = 'course'", [late])
+    kill_in_the_last_round(lab)
+    plan = stored(lab.run, "plan")
+    assert not plan.get("heat")
+    amend(lab.run, "course", elapsed=2 * stored(lab.run, "course")["until"])
     lab.script.set()
     lab.coord("resume", lab.run).ends()
     winner = lab.status().winner

@@ -1,5 +1,6 @@
 """Makes the runs that a study's folder lacks, on all cores."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -54,7 +55,7 @@ def _make(runner: Runner, keys: list[Key], store: Store, workers: int) -> dict[K
     from rich.progress import track
 
     made: list[tuple[Key, Run]] = []
-    saved, saved_at = 0, time.monotonic()
+    saved, saved_at = 0, -math.inf
     with Helpers(__name__, "makes a study's runs") as helpers:
         helpers.grow_to(min(workers, len(keys)))
         finished = helpers.map_unordered(partial(_run, runner), keys)
