@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing
 from itertools import cycle, islice
 from pathlib import Path
 
-from evo_coordinator.data.processes import usable_cores
 from evo_coordinator.farm.base import Farm
 from evo_coordinator.farm.local import LocalFarm
+from evo_shared.machine import usable_cores, usable_memory
 from evo_shared.training.messages import Setup
 from evo_shared.training.supervisor import Supervisor
 from evo_worker.devices import resolve_devices, slots_on
@@ -16,6 +16,7 @@ from evofarm.options import Options
 
 log = logging.getLogger(__name__)
 TRAINER = "evo_worker.trainer:TorchTrainer"
+PROCESS_BYTES = 800_000_000  # of a training process, besides its dataset
 OpenFarm = Callable[[str, Path, str], Farm]  # a run's name, its dataset file and that file's hash
 
 
@@ -41,17 +42,28 @@ def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
         return open_celery
 
     devices = resolve_devices(options.device)
-    workers = options.workers or (usable_cores() if devices == ["cpu"] else len(devices))
+    wanted = options.workers or (usable_cores() if devices == ["cpu"] else len(devices))
     supervisors = [
         stack.enter_context(closing(supervise(device, options)))
-        for device in islice(cycle(devices), workers)
+        for device in islice(cycle(devices), options.workers or _fitting(wanted, 0))
     ]
 
     def open_local(run: str, dataset_file: Path, dataset: str) -> Farm:
+        workers = options.workers or _fitting(wanted, dataset_file.stat().st_size)
+        if workers < wanted:
+            log.info("Memory allows %d of %d workers; --workers overrides that.", workers, wanted)
+        while len(supervisors) > workers:
+            supervisors.pop().close()
         log.info("Farm: %d local worker(s) on %s", workers, ", ".join(devices[:workers]))
         return stack.enter_context(closing(LocalFarm(supervisors, dataset_file)))
 
     return open_local
+
+
+def _fitting(workers: int, dataset_bytes: int) -> int:
+    """As many as memory holds, with one share left for the coordinator and the rest."""
+    shares = usable_memory() // (PROCESS_BYTES + dataset_bytes)
+    return max(1, min(workers, shares - 1))
 
 
 def broker_without_password(options: Options) -> str | None:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data import cache
 from evo_coordinator.data.loaded import Images, Pixels, Progress
-from evo_coordinator.data.processes import Helpers, usable_cores
+from evo_coordinator.data.processes import Helpers
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
 from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_upright, preprocess
+from evo_shared.machine import usable_cores
 
 _SAMPLE = 31
 _MAX_PROCESSES = 16
@@ -58,7 +59,8 @@ def decode_files(
 
 
 def _processes(work: int) -> int:
-    return min(usable_cores(), _MAX_PROCESSES, work // _BYTES_PER_PROCESS)
+    wanted = min(_MAX_PROCESSES, work // _BYTES_PER_PROCESS)
+    return min(wanted, usable_cores()) if wanted > 1 else 1
 
 
 def without_needless_colour(images: Images) -> Images:

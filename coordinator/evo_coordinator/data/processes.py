@@ -15,10 +15,6 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 class Helpers(ExitStack):
     """Child processes that have imported a module. Leaving the `with` block ends them."""
 

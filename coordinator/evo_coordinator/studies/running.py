@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from evo_coordinator.data.processes import Helpers, usable_cores
+from evo_coordinator.data.processes import Helpers
 from evo_coordinator.studies.results import Results, Run
 from evo_coordinator.studies.store import Key, Store, open_store
 from evo_shared.errors import InputError
+from evo_shared.machine import usable_cores
 
 Runner = Callable[[str, str, int], Run]  # of a problem, a method and a run's number; picklable
 MAX_RUNS = 200_000  # about 2 GB of curves
