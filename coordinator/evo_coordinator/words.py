@@ -1,4 +1,8 @@
-"""Figures as people read them, on a terminal or in a report."""
+"""Figures and commands as people read them, on a terminal or in a report."""
+
+import os
+import shlex
+from pathlib import PurePath
 
 
 def percent(error: float | None) -> str:
@@ -22,3 +26,17 @@ def number(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(word: str | PurePath) -> str:
+    """One word for a shell, which is also safe to print."""
+    text = str(word)
+    if isinstance(word, PurePath) and text.startswith("-"):  # it would pass for an option
+        text = f"./{text}"
+    if text.isprintable():
+        return shlex.quote(text)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(text)) + "'"
+
+
+def command(*words: str | PurePath) -> str:
+    return " ".join(["evo-coord", *map(quoted, words)])

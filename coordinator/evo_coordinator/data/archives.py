@@ -1,5 +1,6 @@
 """A user's own NPZ or IDX files: arrays of images beside arrays of labels."""
 
+import math
 import zipfile
 import zlib
 from collections import defaultdict
@@ -61,9 +62,8 @@ def read_npz(path: Path, notes: list[str]) -> tuple[list[Array], Rows]:
                 elif role in parts[split]:
                     raise InputError(f"{path} has {split} {role} twice, once as {key!r}")
                 else:
-                    with archive.open(member) as file:
-                        parts[split][role] = np.lib.format.read_array(file, allow_pickle=False)
-    except (OSError, EOFError, MemoryError, TokenError, zipfile.BadZipFile, zlib.error) as error:
+                    parts[split][role] = _read_array(archive, member)
+    except (OSError, EOFError, TokenError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a readable NPZ file: {error}") from error
     except ValueError as error:
         pickled = "it holds Python objects, which are never loaded; save numbers or str arrays"
@@ -73,6 +73,16 @@ def read_npz(path: Path, notes: list[str]) -> tuple[list[Array], Rows]:
     if unused:
         notes.append(f"Arrays that are not used: {some(unused)}.")
     return _joined(path, parts, names)
+
+
+def _read_array(archive: zipfile.ZipFile, member: str) -> Array:
+    with archive.open(member) as file:
+        try:
+            return np.lib.format.read_array(file, allow_pickle=False)
+        except MemoryError as error:  # NumPy's tells the shape that it was asked for
+            if math.prod(getattr(error, "shape", ())) > archive.getinfo(member).file_size:
+                raise ValueError(f"{member} claims more values than it holds") from error
+            raise
 
 
 def _joined(
