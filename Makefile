@@ -10,7 +10,7 @@ demo: .venv/.product
 	.venv/bin/evo-coord export $(RUN)
 
 test: .venv/.dev
-	.ci/need redis-server prometheus promtool=prometheus chromium systemd-analyze=systemd ip=iproute2 openssl
+	.ci/need redis-server prometheus promtool=prometheus chromium systemd-analyze=systemd ip=iproute2 openssl strace
 	.venv/bin/pytest --numprocesses 3 --dist worksteal
 
 farm: .venv/.product

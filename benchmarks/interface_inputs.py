@@ -17,7 +17,7 @@ from sklearn.datasets import load_digits, make_friedman1
 import evofarm
 from evo_coordinator.folder import RunFolder
 from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
-from evo_shared.model import read_card, write_model
+from evo_shared.model import Model, read_card, write_model
 from evo_shared.queue.registry import Registry, WorkerEntry
 from evo_worker.network import Network
 from tests.report.runs import add_finals, add_search, new_run, random_outcomes
@@ -75,8 +75,12 @@ def wide_model(folder, scale):
     wide = RunFolder(shutil.copytree(folder / "run", folder / "wide"))
     data, architecture = read_card(wide.model).data, network(155 * scale)
     weights = Network.seeded(architecture, data.shape, torch.Generator()).state_dict()
-    safetensors.torch.save_file(weights, folder / "weights")
-    write_model(wide.model, architecture, data, folder / "weights")
+    model = Model.of(architecture, data, safetensors.torch.save(weights))
+    write_model(wide.model, model)
+    with wide.open() as run:
+        winner = replace(run.finals.finalists[0], architecture=architecture)
+        finals = replace(run.finals, finalists=(winner,), sha256=model.card.sha256)
+        run.ledger.write({"finals": finals})
 
 
 def make(folder, scale, start_options):

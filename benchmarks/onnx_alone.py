@@ -19,12 +19,12 @@ import numpy as np
 
 from benchmarks.pictures import FASHION, coloured, write_clean, write_messy
 from evo_coordinator.data import Loaded, load_dataset
+from evo_shared import model as stored
 from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
 from evo_shared.job import Job
-from evo_shared.model import write_model
-from evo_worker.export import export_onnx
-from evo_worker.predict import predict
+from evo_worker.export import to_onnx
 from evo_worker.trainer import TorchTrainer
+from evofarm.api import predict
 
 MANUAL = Path(__file__).parents[1] / "docs/models.md"
 
@@ -61,8 +61,7 @@ def trained(kinds: list[str], loaded: Loaded, run: Path) -> Model:
     info, digest = loaded.dataset.info, loaded.dataset.save(run / "dataset")
     job = Job(architecture, digest, info.shape, 3, 3, 1.0, 0, weights=True, test=True)
     outcome, weights = TorchTrainer("cpu").train(job, str(run / "dataset"), lambda: None)
-    (run / "weights").write_bytes(weights)
-    write_model(run / "model", architecture, info, run / "weights")
+    stored.write_model(run / "model", stored.Model.of(architecture, info, weights))
     labels = [info.classes[label] for label in np.frombuffer(outcome.test_predictions, "<u2")]
     return Model(run / "model", loaded.sources["test"], labels, outcome.test_error)
 
@@ -80,7 +79,7 @@ def main(python: str, root: Path) -> None:
     for data, loaded in picture_sets(root, fashion, 5000, names).items():
         for kind in "dense", "rnn", "lstm":
             model = trained([kind], loaded, Path(tempfile.mkdtemp(dir=root)))
-            export_onnx(model.folder, root / "model.onnx")
+            (root / "model.onnx").write_bytes(to_onnx(stored.read_model(model.folder)))
             theirs = snippet_labels(python, root / "model.onnx", model.files)
             ours = [prediction.label for prediction in predict(model.folder, model.files)]
             same = sum(a == b for a, b in zip(ours, theirs, strict=True))

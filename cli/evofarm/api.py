@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
-from evo_shared.errors import InputError
 from evofarm.options import Options, PathLike, make_options
 
 if TYPE_CHECKING:
     from evo_coordinator.records import Trial
     from evo_coordinator.status import Status
-    from evo_shared.model import Prediction
+    from evo_shared.model import Model, Prediction
 
 P = ParamSpec("P")
 
@@ -54,26 +53,22 @@ class Run:
 
     def predict(self, images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
         """One prediction for each image file, and for each image in a folder."""
-        return predict(self._folder.finished_model(), images)
+        return _predict(self._model(), images)
 
     def export(self, out: PathLike | None = None) -> Path:
         """Write model.onnx beside the weights and their description, and return that folder."""
-        from evo_shared.model import CARD_FILE, ONNX_FILE, WEIGHTS_FILE
+        from evo_coordinator.models import add_onnx
+        from evo_shared.model import export_model
 
-        model = self._folder.finished_model()
-        target = Path(out) if out else model
-        if target.resolve() != model.resolve():
-            import shutil
+        model, target = self._model(), Path(out) if out else self._folder.model
+        from evo_worker.export import to_onnx
 
-            target.mkdir(parents=True, exist_ok=True)
-            for name in (WEIGHTS_FILE, CARD_FILE, ONNX_FILE):
-                if (target / name).exists():
-                    raise InputError(f"{target / name} exists; choose another --out")
-            for name in (WEIGHTS_FILE, CARD_FILE):
-                shutil.copyfile(model / name, target / name)
-        from evo_worker.export import export_onnx
-
-        export_onnx(model, target / ONNX_FILE)
+        onnx = to_onnx(model)
+        if target.resolve() == self._folder.model.resolve():
+            with self._folder.open() as run:
+                add_onnx(run, model, onnx)
+        else:
+            export_model(target, model, onnx)
         return target
 
     def report(self, out: PathLike | None = None, *, with_images: bool = False) -> Path:
@@ -85,6 +80,12 @@ class Run:
             write_report(run, target, with_images=with_images)
         return target
 
+    def _model(self) -> "Model":
+        from evo_coordinator.models import load_model
+
+        with self._folder.open() as run:
+            return load_model(run)
+
 
 def load_run(path: PathLike) -> Run:
     return Run(path)
@@ -92,12 +93,18 @@ def load_run(path: PathLike) -> Run:
 
 def predict(model: PathLike, images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
     """Predict with an exported model's folder, which needs no run."""
+    from evo_shared.model import read_model
+
+    return _predict(read_model(Path(model)), images)
+
+
+def _predict(model: "Model", images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
     from evo_worker import predict as prediction
 
     listed = (
         list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
     )
-    return prediction.predict(Path(model), [Path(image) for image in listed])
+    return prediction.predict(model, [Path(image) for image in listed])
 
 
 def _taking(_: Callable[P, Options]) -> Callable[[Callable[..., Run]], Callable[P, Run]]:

@@ -1,16 +1,17 @@
 """Start, resume and finalize: what the commands and the Python API of those names do."""
 
 import logging
-import shlex
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from evo_coordinator.folder import OpenRun, RunFolder
+from evo_coordinator.models import intact_model
 from evo_coordinator.own_code import is_own
 from evo_coordinator.records import FinalPlan
 from evo_coordinator.search import cnn, finalists, plans
 from evo_coordinator.search.session import Session
+from evo_coordinator.words import quoted
 from evo_shared.checking import unknown
 from evo_shared.errors import InputError
 from evofarm.creating import create_run, grant_time
@@ -45,7 +46,9 @@ def resume(folder: RunFolder, given: Mapping[str, object]) -> None:
         _require_named(run, given.get("algorithm"))
         finished = run.finals, run.course.candidates
     with reopened(folder, given) as (session, options):
-        course = session.course
+        course, finals = session.course, session.run.finals
+        if finals and not (_unfinished_plan(session) or intact_model(session.run, finals)):
+            _finish(session, finals.plan)
         if given.keys() & _STOP_OPTIONS:
             if options.generations is not None:
                 course.generations = options.generations
@@ -93,7 +96,7 @@ def _require_named(run: OpenRun, named: object) -> None:
     if named is None and is_own(algorithm):
         raise InputError(
             f"{run.folder.path} searches with code of its own. To import and run that, "
-            f"add --algorithm {shlex.quote(algorithm)}"
+            f"add --algorithm {quoted(algorithm)}"
         )
 
 

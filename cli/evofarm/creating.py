@@ -1,6 +1,5 @@
 """Makes a new run folder from options."""
 
-import os
 import platform
 import shlex
 from contextlib import ExitStack
@@ -14,6 +13,7 @@ from evo_coordinator.folder import RunFolder
 from evo_coordinator.ledger import Ledger
 from evo_coordinator.records import Course, Preset, Settings
 from evo_shared.cost import Limits
+from evo_shared.files import sync
 from evo_shared.image_files import printable
 from evo_shared.version import VERSION
 from evofarm.data import make_recipe, read_data
@@ -40,9 +40,9 @@ def create_run(options: Options, search: Search, stack: ExitStack) -> RunFolder:
     folder.path.mkdir(parents=True, exist_ok=True)
     stack.enter_context(folder.lock())
     folder.require_unused()
+    folder.make_private()
     digest = loaded.dataset.save(folder.dataset_file)
-    with folder.dataset_file.open("rb") as file:
-        os.fsync(file.fileno())  # a ledger must not outlast its dataset in a power cut
+    sync(folder.dataset_file)  # a ledger must not outlast its dataset in a power cut
     folder.sources_file.unlink(missing_ok=True)
     if loaded.sources:
         folder.sources_file.write_bytes(msgspec.json.encode(loaded.sources))

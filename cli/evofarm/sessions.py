@@ -1,19 +1,21 @@
 """Opens a session on a run: its farm, its progress view, its metrics and Ctrl-C."""
 
 import logging
-import shlex
 import signal
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from evo_coordinator.folder import OpenRun, RunFolder
+from evo_coordinator.models import repair
 from evo_coordinator.search.session import Session
+from evo_coordinator.words import command
 from evo_shared.dataset import file_digest
-from evo_shared.errors import InputError
+from evo_shared.errors import DamagedFileError
 from evofarm.creating import remember_farm
 from evofarm.farms import OpenFarm, prepare_farm
 from evofarm.options import Options, make_options
@@ -39,11 +41,20 @@ def reopened(folder: RunFolder, given: Mapping[str, object]) -> Iterator[tuple[S
         caps = {"slots": course.slots, "gpu_memory": course.gpu_memory}
         options = make_options(farm | caps | dict(given))
         outfit = make_outfit(options, stack)
-        if file_digest(folder.dataset_file) != run.settings.recipe.dataset:
-            raise InputError(f"{folder.dataset_file} has changed since the run began; restore it")
+        _require_dataset(run)
         remember_farm(course, options)
         with open_session(run, outfit) as session:
+            session.wait_for_space(partial(repair, run))
             yield session, options
+
+
+def _require_dataset(run: OpenRun) -> None:
+    file = run.folder.dataset_file
+    if not file.exists() or file_digest(file) != run.settings.recipe.dataset:
+        fate = "has changed since the run began" if file.exists() else "is missing"
+        raise DamagedFileError(
+            f"{file} {fate}; copy it from a backup, or from a new run on the same data"
+        )
 
 
 class Outfit(NamedTuple):
@@ -89,7 +100,7 @@ def open_session(run: OpenRun, outfit: Outfit) -> Iterator[Session]:
     except KeyboardInterrupt:
         with suppress(sqlite3.Error):
             session.write([], {})
-        log.warning("Stopped. Continue with: evo-coord resume %s", shlex.quote(str(folder.path)))
+        log.warning("Stopped. Continue with: %s", command("resume", folder.path))
         raise
 
 

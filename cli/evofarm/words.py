@@ -1,9 +1,9 @@
 """The state of a run, and what to do next, as lines for a terminal."""
 
-import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evo_coordinator.words import duration, percent
+from evo_coordinator.words import duration, percent, quoted
 from evofarm.options import MAX_GENERATIONS
 
 if TYPE_CHECKING:
@@ -70,11 +70,12 @@ def describe(status: "Status") -> list[str]:
             worst = sorted(model.class_errors.items(), key=lambda item: -(item[1] or 0))
             shown = ", ".join(f"{name} {percent(e)}" for name, e in worst[:SHOWN_CLASSES])
             lines.append(f"By class:     {shown}{', ...' if len(worst) > SHOWN_CLASSES else ''}")
+    lines += [f"Notice:       {notice}" for notice in status.notices]
     return [escaped(line) for line in lines]
 
 
-def next_steps(status: "Status") -> list[str]:
-    run = shlex.quote(status.run)
+def next_steps(status: "Status", path: Path) -> list[str]:
+    run = quoted(path)
     steps = [f"predict {run} IMAGE...", f"export {run}"] if status.winner else []
     if not (status.winner and status.preset == "fast"):  # whose own final stage is no short one
         steps.append(f"finalize {run}")

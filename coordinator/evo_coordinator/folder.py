@@ -1,11 +1,11 @@
 """A run's folder: where each file lies, and who may write to it."""
 
 import fcntl
-import shutil
+import logging
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +13,12 @@ import msgspec
 
 from evo_coordinator.ledger import Ledger
 from evo_coordinator.records import Course, Finals, Settings
-from evo_shared.errors import InputError
+from evo_coordinator.words import command
+from evo_shared.errors import DamagedFileError, InputError
 from evo_shared.job import digest
-from evo_shared.model import CARD_FILE
+from evo_shared.model import CARD_FILE, read_card
 
+log = logging.getLogger(__name__)
 # What a start that was killed before it had a ledger can have left behind.
 _LEFTOVERS = {"lock", "dataset.npz", "sources.json"} | {
     f"ledger.sqlite.partial{suffix}" for suffix in ("", "-journal")
@@ -30,6 +32,7 @@ class RunFolder:
         self.dataset_file = path / "dataset.npz"
         self.sources_file = path / "sources.json"
         self.model = path / "model"
+        self.previous_model = path / "previous-model"
         self.report_file = path / "report.html"
         self._lock_file = path / "lock"
 
@@ -53,7 +56,7 @@ class RunFolder:
         if self.holds_run:
             raise InputError(
                 f"{self.path} already holds a run; choose another --out, "
-                f"or continue it with `evo-coord resume {self.path}`"
+                f"or continue it with `{command('resume', self.path)}`"
             )
         if self.path.is_file():
             raise InputError(f"{self.path} is a file; --out names a new or empty folder")
@@ -65,19 +68,19 @@ class RunFolder:
         if not self.holds_run:
             raise InputError(f"{self.path} holds no run: it has no {self.ledger_file.name}")
 
-    def finished_model(self) -> Path:
-        with self.open() as run:
-            if run.finals is None:
-                raise InputError(
-                    f"{self.path} has no model yet; make one with `evo-coord finalize {self.path}`"
-                )
-        return self.model
+    def make_private(self) -> None:
+        """It holds the user's pictures. Root can still read it, as for a service's status."""
+        try:
+            self.path.chmod(0o700)
+        except PermissionError:  # somebody else's folder, or a file system without modes
+            log.warning("%s cannot be made private, so others may read its pictures.", self.path)
 
-    def keep_previous_model(self) -> None:
-        """A later final stage may end with a worse model, and no seed repeats a hurried one."""
-        if (self.model / CARD_FILE).exists():
-            shutil.rmtree(self.path / "previous-model", ignore_errors=True)
-            shutil.copytree(self.model, self.path / "previous-model")
+    @contextmanager
+    def model_lock(self) -> Iterator[None]:
+        """Held while the model's files are written, which `export` may do beside a coordinator."""
+        with (self.path / "model.lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -102,7 +105,10 @@ class RunFolder:
         """The file that each image of each split came from, if it came from one."""
         if not self.sources_file.exists():
             return None
-        return msgspec.json.decode(self.sources_file.read_bytes(), type=dict[str, list[str]])
+        try:
+            return msgspec.json.decode(self.sources_file.read_bytes(), type=dict[str, list[str]])
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise DamagedFileError(f"{self.sources_file} is damaged: {error}") from error
 
     @contextmanager
     def open(self) -> Iterator["OpenRun"]:
@@ -123,6 +129,11 @@ class OpenRun:
 
     @property
     def finals(self) -> Finals | None:
+        """Those of the model in RUN/model, also while that is being replaced."""
+        if coming := self.ledger.record("next_finals", Finals):
+            with suppress(InputError):
+                if read_card(self.folder.model).sha256 == coming.sha256:
+                    return coming
         return self.ledger.record("finals", Finals)
 
 

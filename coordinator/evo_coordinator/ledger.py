@@ -88,10 +88,10 @@ class Ledger:
         faults: Sequence[FaultRow] = (),
         batches: Sequence[tuple[int, str]] = (),
     ) -> None:
-        """One transaction."""
+        """One transaction. A trial that was trained again replaces the first."""
         with self._db as db:
             _put_records(db, records)
-            db.executemany(f"INSERT INTO trials VALUES ({','.join('?' * 13)})", map(_row, trials))
+            db.executemany(f"REPLACE INTO trials VALUES ({','.join('?' * 13)})", map(_row, trials))
             db.executemany("INSERT INTO faults VALUES (?, ?, ?, ?, ?)", faults)
             db.executemany("INSERT INTO batches VALUES (?, ?)", batches)
 
@@ -99,6 +99,9 @@ class Ledger:
         rows = self._query("SELECT value FROM records WHERE name = ? AND value != 'null'", name)
         with self._reading():
             return msgspec.json.decode(rows[0][0], type=kind) if rows else None
+
+    def weights_digest(self, job: str) -> str | None:
+        return self.record(weights_record(job), str)
 
     def batch_digests(self) -> list[str]:
         return [digest for (digest,) in self._query("SELECT digest FROM batches ORDER BY number")]
@@ -154,6 +157,11 @@ class Ledger:
             yield
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             raise InputError(f"cannot read {self._path}: {error}") from error
+
+
+def weights_record(job: str) -> str:
+    """The name of the record that holds the SHA-256 of a trial's weights."""
+    return f"weights/{job}"
 
 
 def _json(value: object) -> str:

@@ -140,3 +140,4 @@ class Finals(Record, frozen=True):
     plan: FinalPlan
     finalists: tuple[Finalist, ...]  # by mean validation error, so the winner is first
     model: ModelScore
+    sha256: str | None = None  # of the model's weights; evofarm 0.2 stored none

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Literal
 
 from evo_coordinator.folder import OpenRun
+from evo_coordinator.models import damage
 from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore, Preset
 from evo_shared.architecture import Architecture, Record
 from evo_shared.cost import network_cost
@@ -60,6 +61,7 @@ class Status(Record, frozen=True):
     front: list[SizedTrial]  # by size; each has a lower error than any smaller network
     winner: Winner | None
     finalists: tuple[Finalist, ...]
+    notices: list[str]
 
 
 def read_status(run: OpenRun) -> Status:
@@ -97,6 +99,7 @@ def read_status(run: OpenRun) -> Status:
         front=_front(run),
         winner=_winner(finals) if finals else None,
         finalists=finals.finalists if finals else (),
+        notices=[printable(notice)] if finals and (notice := damage(run, finals)) else [],
     )
 
 

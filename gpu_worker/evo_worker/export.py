@@ -1,17 +1,17 @@
-"""Write a stored model as one ONNX file that needs nothing of evofarm."""
+"""Turn a stored model into one ONNX file that needs nothing of evofarm."""
 
 import io
 import json
-import tempfile
 import warnings
-from pathlib import Path
 
 import msgspec
 import onnx
 import onnxruntime
 import torch
 
-from evo_shared.errors import EvofarmError, InputError
+from evo_shared.errors import EvofarmError
+from evo_shared.model import Model
+from evo_worker.memory import memory_errors
 from evo_worker.predict import Classifier
 
 INPUT, OUTPUT = "pixels", "probabilities"
@@ -19,9 +19,10 @@ OPSET = 17
 TOLERANCE = 1e-3  # of a probability: two float32 runtimes add in different orders
 
 
-def export_onnx(model_folder: Path, target: Path) -> None:
-    """`target` is written only once onnxruntime has been seen to agree with torch."""
-    classifier = Classifier(model_folder)
+@memory_errors()
+def to_onnx(stored: Model) -> bytes:
+    """The file's content, once onnxruntime has been seen to agree with torch."""
+    classifier = Classifier(stored)
     card = classifier.card
     model = _traced(classifier)
     model.doc_string = f"{card.input_rule} The output has each class's probability."
@@ -31,16 +32,9 @@ def export_onnx(model_folder: Path, target: Path) -> None:
         "architecture": msgspec.json.encode(card.architecture).decode(),
     }
     onnx.helper.set_model_props(model, metadata)
-    data = model.SerializeToString()
+    data: bytes = model.SerializeToString()
     _check(data, classifier)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            draft.write_bytes(data)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror}") from error
+    return data
 
 
 def _noise(classifier: Classifier, count: int) -> torch.Tensor:

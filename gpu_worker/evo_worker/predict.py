@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from evo_shared.cost import network_cost
 from evo_shared.errors import InputError
 from evo_shared.image_files import printable, unreadable_error, walk
 from evo_shared.images import Recipe, UnreadableImageError, open_upright, preprocess
-from evo_shared.model import WEIGHTS_FILE, Prediction, read_card
+from evo_shared.model import CARD_FILE, WEIGHTS_FILE, Model, Prediction
+from evo_worker.memory import memory_errors
 from evo_worker.network import Network
 
 _BATCH_VALUES = 1 << 22
@@ -22,18 +22,17 @@ _BATCH_VALUES = 1 << 22
 class Classifier(nn.Module):
     """A stored model: uint8 pixels (count, height, width, channels) to probabilities."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, model: Model) -> None:
         super().__init__()
-        self.card = card = read_card(folder)
+        self.card = card = model.card
         shape = card.data.shape
         with torch.device("meta"):
             self.network = Network(card.architecture, shape)
+        state = load(model.weights)
         try:
-            self.network.load_state_dict(load_file(folder / WEIGHTS_FILE), assign=True)
-        except (OSError, SafetensorError) as error:
-            raise InputError(f"cannot read {folder / WEIGHTS_FILE}: {error}") from error
+            self.network.load_state_dict(state, assign=True)
         except RuntimeError as error:
-            raise InputError(f"{folder / WEIGHTS_FILE} belongs to another network") from error
+            raise InputError(f"{CARD_FILE} is of another network than {WEIGHTS_FILE}") from error
         self.mean = nn.Buffer(torch.tensor(card.data.mean))
         self.std = nn.Buffer(torch.tensor(card.data.std))
         values = network_cost(card.architecture, shape).activations + shape.height * shape.width
@@ -46,9 +45,10 @@ class Classifier(nn.Module):
         return logits.softmax(1)
 
 
-def predict(model_folder: Path, inputs: Sequence[str | Path]) -> list[Prediction]:
+@memory_errors()
+def predict(model: Model, inputs: Sequence[str | Path]) -> list[Prediction]:
     """One prediction for each file, in the order given; a folder stands for its images, sorted."""
-    classifier = Classifier(model_folder)
+    classifier = Classifier(model)
     files = _image_files([inputs] if isinstance(inputs, str | Path) else inputs)
     info = classifier.card.data
     recipe = Recipe.of(info)

@@ -1,15 +1,18 @@
 """A decoded dataset with its splits, and the one file in which it is kept and sent."""
 
 import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from evo_shared.architecture import Record, Shape
+from evo_shared.errors import DamagedFileError
 
 SPLITS = ("train", "validation", "test")
 _SAMPLE_VALUES = 1 << 26  # enough for a mean and a deviation, and more than MNIST has
@@ -73,13 +76,28 @@ class Dataset:
 
     @classmethod
     def load(cls, path: Path) -> "Dataset":
-        with np.load(path, allow_pickle=False) as arrays:
+        with open_arrays(path) as arrays:
             info = read_info(path)
             return cls(info, *(Split(arrays[f"{s}_images"], arrays[f"{s}_labels"]) for s in SPLITS))
 
 
+@contextmanager
+def open_arrays(path: Path) -> Iterator[Mapping[str, NDArray[Any]]]:
+    """A stored dataset's arrays. Each is read, and held to its checksum, when it is asked for."""
+    from tokenize import TokenError
+    from zipfile import BadZipFile
+
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            yield arrays
+    except FileNotFoundError as error:
+        raise DamagedFileError(f"{path} is missing") from error
+    except (BadZipFile, EOFError, KeyError, NotImplementedError, TokenError, ValueError) as error:
+        raise DamagedFileError(f"{path} is damaged: {error}") from error
+
+
 def read_info(path: Path) -> DatasetInfo:
-    with np.load(path, allow_pickle=False) as arrays:
+    with open_arrays(path) as arrays:
         return msgspec.json.decode(arrays["info"].tobytes(), type=DatasetInfo)
 
 

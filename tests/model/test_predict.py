@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from evo_shared.errors import InputError
 from evo_shared.model import CARD_FILE, WEIGHTS_FILE
-from evo_worker.predict import predict
+from evofarm.api import predict
 
 one_model = pytest.mark.parametrize("model", ["grey dense"], indirect=True)
 
@@ -53,10 +53,15 @@ def test_wrong_inputs_are_named(model, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        (WEIGHTS_FILE, lambda data: data[:-9], "cannot read"),
+        (WEIGHTS_FILE, lambda data: data[:-9], "model.safetensors is damaged"),
+        (WEIGHTS_FILE, lambda data: data[:-4] + bytes(4), "model.safetensors is damaged"),
         (CARD_FILE, lambda data: data[:-9], "not a readable model"),
         (CARD_FILE, lambda data: data.replace(b'"units": 48', b'"units": 9'), "another network"),
-        (CARD_FILE, lambda data: data.replace(b'"format": 1', b'"format": 2'), "format 2"),
+        (
+            CARD_FILE,
+            lambda data: data.replace(b'"format": 1', b'"new": 0, "format": 2'),
+            "newer",
+        ),
     ],
 )
 def test_a_damaged_model_is_named(model, tmp_path, name, change, message):

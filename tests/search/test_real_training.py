@@ -76,6 +76,7 @@ def test_from_unequal_folders_to_predictions_and_onnx(real_lab):
 
     lab.coord("export", lab.run, "--out", "shipped").ends()
     assert len(list((lab.folder / "shipped").glob("model.*"))) == 3
+    (lab.folder / "shipped/model.onnx").write_text("edited")
     lab.coord("export", lab.run, "--out", "shipped").refuses("exists")
     table = lab.coord("predict", "shipped", lab.folder / "pictures/test", "--csv").ends().out
     as_text = [row["label"].replace("=", "'=") for row in predicted]

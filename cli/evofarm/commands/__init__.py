@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import re
 import signal
 import sqlite3
 import sys
@@ -33,6 +34,8 @@ from evofarm.words import escaped
 
 # The systemd units restart after a failure, but not after wrong input or a stop.
 FAILED, WRONG_INPUT, INTERRUPTED = 1, 2, 130
+# How the loader, threads and C++ libraries say that an allocation failed.
+_NO_MEMORY = "failed to map segment|can't start new thread|bad_alloc|allocate memory"
 
 
 class Program(click.Group):
@@ -54,6 +57,11 @@ class Program(click.Group):
         except (EvofarmError, OSError, sqlite3.OperationalError) as error:
             wrong = InputError | PermissionError | FileNotFoundError | NotADirectoryError
             message, code = str(error), WRONG_INPUT if isinstance(error, wrong) else FAILED
+        except Exception as error:
+            if not (isinstance(error, MemoryError) or re.search(_NO_MEMORY, str(error))):
+                raise
+            cause = str(error).strip().rpartition("\n")[2] or "an allocation failed"
+            message, code = f"out of memory ({cause}); free some, or raise the limit", FAILED
         click.echo("Error: " + "\n".join(map(escaped, message.split("\n"))), err=True)
         sys.exit(code)
 

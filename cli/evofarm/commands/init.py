@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from evo_coordinator.words import quoted
 from evo_shared.errors import InputError
 from evofarm.commands.flags import descriptions
 from evofarm.options import Options
@@ -28,7 +29,7 @@ def init(config: Path) -> None:
         entries.append("\n".join([f"## {about.description}", *(f"# {line}" for line in lines)]))
     try:
         with config.open("x", encoding="utf-8") as file:
-            file.write("\n\n".join([_HEADER.format(name=config.name).rstrip(), *entries]) + "\n")
+            file.write("\n\n".join([_HEADER.format(name=quoted(config)).rstrip(), *entries]) + "\n")
     except FileExistsError:
         raise InputError(f"{config} exists already; name another file") from None
     click.echo(config)

@@ -36,4 +36,4 @@ def print_ending(run: "Run") -> None:
     status = run.status()
     report = run.path / "report.html"
     where = [escaped(f"Report:       {report}")] if report.exists() else []
-    click.echo("\n".join([*describe(status), *where, *next_steps(status)]))
+    click.echo("\n".join([*describe(status), *where, *next_steps(status, run.path)]))

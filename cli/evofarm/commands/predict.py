@@ -16,9 +16,9 @@ from evofarm.words import escaped
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 def predict(run: Path, images: tuple[str, ...], as_json: bool, as_csv: bool) -> None:
     """Label image files, or all images in folders. RUN may also be an exported model's folder."""
-    from evo_shared.model import CARD_FILE
+    from evo_shared.model import CARD_FILE, WEIGHTS_FILE
 
-    is_model = (run / CARD_FILE).exists()
+    is_model = any((run / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
     predictions = api.predict(run, images) if is_model else api.Run(run).predict(images)
     if as_csv:
         print_csv(["file", "label", "probability"], map(asdict, predictions))

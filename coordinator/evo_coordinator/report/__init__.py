@@ -13,4 +13,4 @@ def write_report(run: OpenRun, target: Path, *, with_images: bool) -> None:
     from evo_coordinator.report.run.sections import sections
 
     require_writable(target)
-    write_page(target, "run.html", sections(run, with_images))
+    write_page(target, "run.html", sections(run, with_images), private=with_images)

@@ -3,7 +3,6 @@
 import base64
 import errno
 import hashlib
-import uuid
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +12,7 @@ from markupsafe import Markup
 
 from evo_coordinator import words
 from evo_shared.errors import InputError
+from evo_shared.files import replacing
 from evo_shared.version import VERSION
 
 
@@ -24,20 +24,19 @@ def require_writable(target: Path) -> None:
         raise InputError(f"{target} exists and is not an HTML file; choose another --out")
 
 
-def write_page(target: Path, template: str, values: Mapping[str, object]) -> None:
-    write_text(target, _environment().get_template(template).render(values))
+def write_page(
+    target: Path, template: str, values: Mapping[str, object], *, private: bool = False
+) -> None:
+    write_text(target, _environment().get_template(template).render(values), private=private)
 
 
-def write_text(target: Path, text: str) -> None:
+def write_text(target: Path, text: str, *, private: bool = False) -> None:
     """A reader sees the old file or the new one, never a part."""
-    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with replacing(target) as draft:
+            draft.touch(0o600 if private else 0o666)
             draft.write_text(text, "utf-8", errors="backslashreplace")  # for undecodable paths
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise  # not the user's mistake, and a search waits for space

@@ -11,6 +11,7 @@ from evo_coordinator.search.candidates import Candidates
 from evo_coordinator.search.loop import Stop, optimize
 from evo_coordinator.search.race import Race
 from evo_coordinator.search.session import Session
+from evo_coordinator.words import command
 from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 from evo_shared.job import TRAINER_VERSION, Job, digest
@@ -117,5 +118,5 @@ def _cannot_continue(session: Session, cause: str) -> InputError:
     path = session.run.folder.path
     return InputError(
         f"the search in {path} cannot go on: {cause}. Resume it with {made_with}, "
-        f"or keep what it found with `evo-coord finalize {path}`"
+        f"or keep what it found with `{command('finalize', path)}`"
     )

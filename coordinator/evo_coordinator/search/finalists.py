@@ -1,17 +1,24 @@
 """The second stage: the best networks, trained several times on the whole training split."""
 
+import logging
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from itertools import product
 
 from msgspec.structs import replace
 
+from evo_coordinator import models
+from evo_coordinator.folder import OpenRun
+from evo_coordinator.ledger import weights_record
 from evo_coordinator.records import Finalist, FinalPlan, Finals, Trial
 from evo_coordinator.search.scores import rank_finalists, score_model
 from evo_coordinator.search.session import Session
-from evo_shared.errors import InputError
-from evo_shared.model import write_model
+from evo_coordinator.words import command
+from evo_shared.errors import DamagedFileError, InputError
+from evo_shared.model import WEIGHTS_FILE, Model, read_weights
+
+log = logging.getLogger(__name__)
 
 
 def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
@@ -20,6 +27,8 @@ def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
     session.stage, session.fills_time = "final", plan.heat
     # The fast preset's rounds keep to the clock, so one may end with less than the run had.
     earlier = run.finals if plan.short and run.settings.preset == "fast" else None
+    if earlier and not models.intact_model(run, earlier):
+        earlier = None
     session.save(plan=plan)
     repeats = {
         recipe.final_job(architecture, plan.epochs, repeat, plan.seconds): repeat
@@ -37,25 +46,45 @@ def finalize(session: Session, plan: FinalPlan, until: float | None) -> None:
             if late and (earlier or any(t.outcome.status == "ok" for t in done.values())):
                 break
 
-    finalists = rank_finalists(plan, done.values())
-    if earlier and not _improves(finalists, earlier):
-        standing = replace(earlier.plan, searched=plan.searched, heat=False)
-        session.save(finals=replace(earlier, plan=standing), plan=None)
-        return
-    trained = [done[job] for job in finalists[0].jobs if done[job].outcome.status == "ok"]
-    if not trained:
-        raise InputError(f"every finalist failed; see `evo-coord trials {run.folder.path} --final`")
-    chosen = min(trained, key=lambda trial: (trial.outcome.error, trial.number))
+    untried = {job.id: job for job in repeats}
+    while True:  # a repeat that is trained again may score otherwise, and so change the choice
+        finalists = rank_finalists(plan, done.values())
+        if earlier and not _improves(finalists, earlier):
+            standing = replace(earlier.plan, searched=plan.searched, heat=False)
+            session.save(finals=replace(earlier, plan=standing), next_finals=None, plan=None)
+            return
+        trained = [done[job] for job in finalists[0].jobs if done[job].outcome.status == "ok"]
+        if not trained:
+            listing = command("trials", run.folder.path, "--final")
+            raise InputError(f"every finalist failed; see `{listing}`")
+        chosen = min(trained, key=lambda trial: (trial.outcome.error, trial.number))
+        try:
+            model = Model.of(chosen.architecture, recipe.data, _weights(run, chosen.job))
+            break
+        except DamagedFileError as error:
+            if (again := untried.pop(chosen.job, None)) is None:
+                raise
+            log.warning("%s. It is trained again.", error)
+            with closing(session.train({again: chosen.number}, None)) as groups:
+                done |= {trial.job: trial for trials in groups for trial in trials}
+
     plan = replace(plan, epochs=min(trial.epochs for trial in trained))  # some may have hurried
-    finals = Finals(plan, finalists, score_model(run, chosen))
-    weights = run.folder.weights_file(chosen.job)
-    replaced = run.finals
-    if replaced and not replaced.plan.heat and replaced.model.job != chosen.job:
-        session.wait_for_space(run.folder.keep_previous_model)
-    session.wait_for_space(
-        partial(write_model, run.folder.model, chosen.architecture, recipe.data, weights)
-    )
-    session.save(finals=finals, plan=None)
+    finals = Finals(plan, finalists, score_model(run, chosen), model.card.sha256)
+    session.wait_for_space(partial(models.install, run, finals, model))
+    digest = {weights_record(chosen.job): finals.sha256}  # a trial of evofarm 0.2 has none yet
+    session.save([], finals=finals, next_finals=None, plan=None, **digest)
+
+
+def _weights(run: OpenRun, job: str) -> bytes:
+    """A final trial's weights, from any intact copy."""
+    digest, finals = run.ledger.weights_digest(job), run.finals
+    if digest:
+        for folder in run.folder.model, run.folder.previous_model:
+            with suppress(DamagedFileError):
+                return read_weights(folder / WEIGHTS_FILE, digest)
+    elif finals and finals.model.job == job and (model := models.intact_model(run, finals)):
+        return model.weights
+    return read_weights(run.folder.weights_file(job), digest)
 
 
 def _improves(finalists: Sequence[Finalist], earlier: Finals) -> bool:

@@ -10,6 +10,7 @@ from evo_coordinator.records import FinalPlan, Trial
 from evo_coordinator.search.defender import defended, defender, tried_starts
 from evo_coordinator.search.session import Session
 from evo_coordinator.search.timing import final_training
+from evo_coordinator.words import command
 from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
 
@@ -118,5 +119,5 @@ def _best(session: Session, count: int) -> list[Trial]:
     causes = [trial.outcome.detail.strip().rpartition("\n")[2] for trial in ledger.trials("search")]
     raise InputError(
         f"no network has trained to the end{f' (the first: {causes[0]})' if causes else ''}; "
-        f"see `evo-coord trials {session.run.folder.path}`"
+        f"see `{command('trials', session.run.folder.path)}`"
     )

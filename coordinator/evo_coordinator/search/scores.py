@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.folder import OpenRun
 from evo_coordinator.records import Finalist, FinalPlan, ModelScore, Spread, Trial
+from evo_shared.dataset import open_arrays
 
 
 def rank_finalists(plan: FinalPlan, trials: Collection[Trial]) -> tuple[Finalist, ...]:
@@ -26,7 +27,7 @@ def rank_finalists(plan: FinalPlan, trials: Collection[Trial]) -> tuple[Finalist
 
 def test_answers(run: OpenRun, trial: Trial) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The true and the predicted class of each test image, for a final trial."""
-    with np.load(run.folder.dataset_file, allow_pickle=False) as arrays:
+    with open_arrays(run.folder.dataset_file) as arrays:
         labels = arrays["test_labels"]
     return labels, np.frombuffer(trial.outcome.test_predictions or b"", "<u2").astype(np.int64)
 

@@ -2,21 +2,21 @@
 
 import errno
 import logging
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from evo_coordinator.farm.base import Farm
 from evo_coordinator.farm.dispatch import Dispatcher, Finished
 from evo_coordinator.folder import OpenRun
-from evo_coordinator.ledger import FaultRow
+from evo_coordinator.ledger import FaultRow, weights_record
 from evo_coordinator.records import Stage, Trial
 from evo_shared.fault import Fault
+from evo_shared.files import write_files
 from evo_shared.job import Job
+from evo_shared.model import sha256
 
 log = logging.getLogger(__name__)
 SAVE_SECONDS = 5.0  # so much of `elapsed` can be lost to a kill
@@ -57,12 +57,14 @@ class Session:
         with closing(self.dispatcher.run(list(numbers), seconds)) as groups:
             for group in groups:
                 trials = [self._trial(finished, numbers[finished.job]) for finished in group]
-                for trial, (_, _, trained) in zip(trials, group, strict=True):
-                    if trained.weights is not None:
-                        path = self.run.folder.weights_file(trial.job)
-                        self.wait_for_space(partial(_write_durably, path, trained.weights))
+                digests = {}
+                for job, _, (_, weights) in group:
+                    if weights is not None:  # on the disk before the ledger says that they exist
+                        path = self.run.folder.weights_file(job.id)
+                        self.wait_for_space(partial(write_files, path.parent, {path.name: weights}))
+                        digests[weights_record(job.id)] = sha256(weights)
                 if trials or self._faults or self.elapsed > self.course.elapsed + SAVE_SECONDS:
-                    self.save(trials)
+                    self.save(trials, **digests)
                 yield trials
                 self._on_tick(self)
 
@@ -110,12 +112,3 @@ def _is_full(error: OSError | sqlite3.OperationalError) -> bool:
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     # SQLite reports a full quota as a failed write.
     return error.sqlite_errorcode in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE)
-
-
-def _write_durably(path: Path, content: bytes) -> None:
-    """Weights are on the disk before the ledger says that they exist."""
-    path.parent.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())

@@ -13,7 +13,7 @@ from evo_coordinator.folder import OpenRun
 from evo_coordinator.records import ModelScore
 from evo_coordinator.report.tables import Column, Table
 from evo_coordinator.words import number, percent
-from evo_shared.dataset import DatasetInfo
+from evo_shared.dataset import DatasetInfo, open_arrays
 
 MOST_CLASSES = 20  # in the confusion matrix
 MOST_PICTURES = 36
@@ -66,7 +66,7 @@ def wrong_pictures(
     for index in np.flatnonzero(labels != answers).tolist():
         turns[index] = seen[labels[index]] = seen[labels[index]] + 1
     chosen = sorted(sorted(turns, key=turns.__getitem__)[:MOST_PICTURES], key=lambda n: labels[n])
-    with np.load(run.folder.dataset_file, allow_pickle=False) as arrays:
+    with open_arrays(run.folder.dataset_file) as arrays:
         images = arrays["test_images"][chosen]
     files = (run.folder.sources() or {}).get("test") if with_files else None
     names = run.settings.recipe.data.classes

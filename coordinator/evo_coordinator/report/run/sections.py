@@ -1,5 +1,6 @@
 """Reads a run and gathers what templates/run.html shows of it."""
 
+import logging
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -12,7 +13,9 @@ from evo_coordinator.search.space import Space
 from evo_coordinator.search.spaces import SPACES
 from evo_coordinator.status import read_status
 from evo_shared.cost import network_cost
+from evo_shared.errors import DamagedFileError
 
+log = logging.getLogger(__name__)
 Values = dict[str, object]
 
 
@@ -95,12 +98,15 @@ def _finals(finals: Finals, trials: dict[str, Trial], validation: Axis, test: Ax
 
 
 def _mistakes(run: OpenRun, exported: Trial, with_images: bool) -> Values | None:
-    if not run.folder.dataset_file.exists():
-        return None
-    labels, answers = test_answers(run, exported)
     may_show = with_images or run.settings.public
+    try:
+        labels, answers = test_answers(run, exported)
+        pictures = mistakes.wrong_pictures(run, labels, answers, with_images) if may_show else []
+    except DamagedFileError as error:
+        log.warning("The report leaves out the model's mistakes, since %s", error)
+        return None
     return {
         "wrong": int((labels != answers).sum()),
         "confusion": mistakes.confusion(run.settings.recipe.data.classes, labels, answers),
-        "pictures": mistakes.wrong_pictures(run, labels, answers, with_images) if may_show else [],
+        "pictures": pictures,
     }
