@@ -21,7 +21,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Run {{ $labels.run }} keeps retrying and finishes nothing."
-          remedy: "The coordinator's log gives each cause. Look for a full card first."
+          remedy: "The coordinator's log gives each cause. Look for a full GPU first."
+      - alert: EvofarmBrokerDown
+        expr: evofarm_run_broker_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Run {{ $labels.run }} cannot reach Redis, or Redis refuses its writes."
+          remedy: "The coordinator's log gives the cause. Run evo-coord doctor."
       - alert: EvofarmWorkerDown
         expr: up{job="evo-worker"} == 0
         for: 2m
@@ -43,3 +50,10 @@ groups:
         annotations:
           summary: "Worker {{ $labels.instance }} trains without CUDA graphs, and more slowly."
           remedy: "Its log gives the cause. A restart checks again."
+      - alert: EvofarmWorkerSingleSlot
+        expr: evofarm_worker_single_slot_fallback == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Worker {{ $labels.instance }} trains one job at a time, and more slowly."
+          remedy: "Jobs side by side changed each other's results. A restart checks again."
