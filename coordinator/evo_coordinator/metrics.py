@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from evo_coordinator.search.session import Session
-from evo_shared.fault import FaultKind
+from evo_shared.fault import HANDED_ON, FaultKind
 
 
 class RunCollector(Collector):
@@ -25,6 +25,7 @@ class RunCollector(Collector):
             (gauge, "best_error_ratio", "The lowest validation error.", session.best_error),
             (gauge, "queued_jobs", "Jobs that wait for a worker.", max(unfinished - running, 0)),
             (gauge, "running_jobs", "Jobs that a worker holds.", running),
+            (gauge, "broker_up", "0 while Redis is away or refuses writes.", farm.broker_up),
             (counter, "finished_jobs", "Jobs that came to an outcome.", dispatcher.finished),
             (counter, "repeats_saved", "Candidates answered by the ledger.", session.repeats_saved),
         ):
@@ -36,6 +37,6 @@ class RunCollector(Collector):
             "evofarm_run_retries", "Attempts without an outcome.", labels=["run", "cause"]
         )
         for kind in get_args(FaultKind):
-            if kind != "no-data":
+            if kind not in HANDED_ON:
                 retries.add_metric([session.name, kind], dispatcher.retries[kind])
         yield retries

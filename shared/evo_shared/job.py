@@ -19,7 +19,7 @@ Fraction = Annotated[float, Meta(gt=0, le=1)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 # "balanced" weighs every class alike, in the loss and in the error.
 Metric = Literal["error", "balanced"]
-Status = Literal["ok", "pruned", "diverged", "too-large", "crashed"]
+Status = Literal["ok", "pruned", "diverged", "too-large", "crashed", "out-of-memory", "hung"]
 
 
 def digest(value: object) -> str:

@@ -2,7 +2,7 @@ rule_files: [../../deploy/prometheus/alerts.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: queued work without progress, a dead worker, a self-removed and an eager one
+  - name: queued work without progress, a dead Redis, and workers that are dead or impaired
     interval: 1m
     input_series:
       - {series: 'evofarm_run_queued_jobs{run="a"}', values: 9x60}
@@ -12,6 +12,8 @@ tests:
       - {series: 'up{job="evo-worker",instance="w1"}', values: 1 0x60}
       - {series: 'evofarm_worker_removed{instance="w2"}', values: 0 1x60}
       - {series: 'evofarm_worker_eager_fallback{instance="w3"}', values: 0 1x60}
+      - {series: 'evofarm_worker_single_slot_fallback{instance="w3"}', values: 0 1x60}
+      - {series: 'evofarm_run_broker_up{run="a"}', values: 1 0x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 1m
@@ -24,6 +26,8 @@ tests:
           - {labels: '{alertname="EvofarmWorkerDown"}', value: 1}
           - {labels: '{alertname="EvofarmWorkerRemoved"}', value: 1}
           - {labels: '{alertname="EvofarmWorkerEager"}', value: 1}
+          - {labels: '{alertname="EvofarmWorkerSingleSlot"}', value: 1}
+          - {labels: '{alertname="EvofarmBrokerDown"}', value: 1}
 
   - name: an idle farm, a finished run, one very long job, and quick jobs between scrapes
     interval: 1m
@@ -35,6 +39,7 @@ tests:
       - {series: 'evofarm_run_running_jobs{run="finished"}', values: 0 0 stale}
       - {series: 'evofarm_run_finished_jobs_total{run="finished"}', values: 7 7 stale}
       - {series: 'evofarm_run_retries_total{run="finished",cause="lost"}', values: 0 9 stale}
+      - {series: 'evofarm_run_broker_up{run="long"}', values: 1 1 0 1x57}
       - {series: 'evofarm_run_queued_jobs{run="long"}', values: 9x60}
       - {series: 'evofarm_run_running_jobs{run="long"}', values: 1x60}
       - {series: 'evofarm_run_finished_jobs_total{run="long"}', values: 0x60}

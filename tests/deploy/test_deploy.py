@@ -6,18 +6,20 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 from urllib.error import URLError
 from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
 import redis
 
+from evo_shared.job import Outcome
+from evo_shared.queue.board import Board, Report
 from evo_shared.queue.broker import Broker
 from evo_worker.daemon.gpu_metrics import _READINGS
-from tests.support.lab import BIN, ROOT, SMALL_SEARCH, free_port, wait_for
+from tests.support.lab import BIN, ROOT, SMALL_SEARCH, free_port, get, results, wait_for
 
 DEPLOY = ROOT / "deploy"
 DASHBOARD = DEPLOY / "grafana/dashboards/evofarm.json"
@@ -28,9 +30,8 @@ QUERIES = [
 ]
 
 
-def get(port, path):
-    with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}{path}") as response:
-        return response.read()
+def ask(port, path):
+    return get(f"http://127.0.0.1:{port}{path}")
 
 
 def unit_text(name):
@@ -52,19 +53,17 @@ def listening(pid):
 
 def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
     lab = real_lab
-    password, acl = lab.folder / "redis-password", lab.folder / "users.acl"
-    subprocess.run([DEPLOY / "redis/make-password", password, acl], check=True)
+    server = lab.redis(shipped=True)
+    password = server.password_file
+    del lab.env["EVO_PASSWORD_FILE"]  # the units name it themselves
     assert password.stat().st_mode & 0o077 == 0
-    assert password.read_text() not in acl.read_text()
-    config = lab.folder / "redis.conf"
-    config.write_text(
-        re.sub(r"(?m)^(dir|bind|port) .*", "", (DEPLOY / "redis/redis.conf").read_text())
-    )
-    server = lab.redis("--include", config, "--aclfile", acl)
-    lab.env["EVO_BROKER"] = server.url.replace("//", "//evofarm@")
-    with pytest.raises(redis.AuthenticationError):
-        server.client.ping()
-    with Broker.parse(lab.env["EVO_BROKER"], password).connect() as client:
+    assert password.read_text() not in server.acl.read_text()
+    with (
+        redis.Redis("127.0.0.1", server.port) as anonymous,
+        pytest.raises(redis.AuthenticationError),
+    ):
+        anonymous.ping()
+    with Broker.parse(server.url, password).connect() as client:
         for forbidden in ("FLUSHALL",), ("CONFIG", "GET", "dir"), ("GET", "another:key"):
             with pytest.raises(redis.exceptions.NoPermissionError):
                 client.execute_command(*forbidden)
@@ -97,7 +96,7 @@ def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
     def all_answered():
         with suppress(URLError):
             for query in list(unanswered):
-                answer = json.loads(get(port, "/api/v1/query?" + urlencode({"query": query})))
+                answer = json.loads(ask(port, "/api/v1/query?" + urlencode({"query": query})))
                 if any(series["value"][1] != "NaN" for series in answer["data"]["result"]):
                     unanswered.remove(query)
         return not unanswered
@@ -106,7 +105,7 @@ def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
         wait_for(all_answered, 120)
     assert not unanswered, search.log + worker.log
     for target in worker_port, coordinator_port:
-        subprocess.run(["promtool", "check", "metrics"], input=get(target, "/metrics"), check=True)
+        subprocess.run(["promtool", "check", "metrics"], input=ask(target, "/metrics"), check=True)
     checkup = lab.coord("doctor", "--password-file", password, "--json").ends().rows
     assert [finding for finding in checkup if finding["topic"] == "redis"] == []
 
@@ -119,6 +118,55 @@ def test_the_units_run_a_search_that_prometheus_and_the_dashboard_see(real_lab):
     worker.ends()
     assert password.read_text() not in worker.log + search.log + " ".join(worker.args)
     start_unit(lab, "evo-coord@.service", "misspelt").ends(2)  # RestartPreventExitStatus
+
+
+def test_redis_names_no_path_that_its_container_lacks():
+    service = (DEPLOY / "compose.yaml").read_text().partition("  prometheus:")[0]
+    mounts = re.findall(r"(?m)^ +- \S+?:(/[^:\s]+)", service)
+    [command] = re.findall(r"command: (.*)", service)
+    config = re.sub("#.*", "", (DEPLOY / "redis/redis.conf").read_text())
+    paths = re.findall(r"/[\w./]+", command + config)
+    assert {"/data", "/etc/redis/users.acl"} <= set(paths)
+    assert [path for path in paths if not path.startswith(tuple(mounts))] == []
+
+
+def test_a_waiting_result_outlasts_a_restart_of_the_shipped_redis(lab):
+    server = lab.redis(shipped=True)
+    board, report = Board(server.client, "0" * 12), Report("b" * 64, "w", Outcome("ok", 0.1))
+    board.want([report.job])
+    assert board.finish(report)
+    server.stop()
+    server.start()
+    assert list(board.read(0).values()) == [report]
+    assert not board.claim(report.job, "w", 10)
+
+
+def test_a_dead_redis_shows_in_the_metrics_and_costs_no_training(lab, victim, undisturbed):
+    server, port = lab.redis(shipped=True), free_port()
+    lab.worker(), lab.worker()
+    lab.script.set(hold=[victim])
+    search = lab.search("--metrics-port", port)
+
+    def gauges():
+        pattern = rb"(?m)^evofarm_run_(broker_up|running_jobs)\S+ (\S+)"
+        return {k.decode(): float(v) for k, v in re.findall(pattern, ask(port, "/metrics"))}
+
+    lab.starts(victim)
+    wait_for(lambda: gauges() == {"broker_up": 1, "running_jobs": 1})
+    server.stop()
+    wait_for(lambda: gauges() == {"broker_up": 0, "running_jobs": 0})
+    time.sleep(5)  # the lease lapses
+    server.start()
+    wait_for(lambda: gauges() == {"broker_up": 1, "running_jobs": 1})
+    lab.script.set()
+    search.ends()
+    assert results(lab.run) == undisturbed
+    assert len(lab.script.journal("start", victim)) == 1
+
+
+def test_the_worker_unit_makes_all_device_files_outside_its_sandbox():
+    before = re.findall(r"(?m)^ExecStartPre=-\+/usr/bin/env (.*)", unit_text("evo-worker@.service"))
+    assert before == ["nvidia-smi -L", "nvidia-modprobe -u -c 0"]
 
 
 def test_systemd_accepts_the_units(tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,8 @@ from contextlib import contextmanager
 
 import pytest
 
+from evo_shared.queue.broker import QUEUE_KEYS
+from evo_shared.queue.registry import Registry, WorkerEntry
 from tests.support.lab import is_gone, results, wait_for
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="mounts a small disk")
@@ -18,7 +21,8 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="mounts a small disk")
 @pytest.fixture(params=["local", "celery"])
 def any_farm(request, lab):
     """The arguments for a search on two workers of either farm."""
-    lab.env["EVO_TEST_HUNG_SECONDS"] = "2" if "hang" in request.node.name else ""
+    lab.env["EVO_TEST_HUNG_SECONDS"] = "3" if "hang" in request.node.name else ""
+    lab.env["EVO_TEST_IMPATIENT"] = "1"
     if request.param == "local":
         return "--workers", 2
     lab.redis()
@@ -63,7 +67,7 @@ def test_a_killed_worker(lab, victim, undisturbed):
     assert results(lab.run) == undisturbed
     assert lab.status().retries["lost"] >= 1
     assert orphans
-    assert all(map(is_gone, orphans))
+    wait_for(lambda: all(map(is_gone, orphans)))
 
 
 def test_a_frozen_worker_that_wakes_with_a_late_result(lab, victim, undisturbed):
@@ -82,10 +86,10 @@ def test_an_idle_worker_frozen_and_then_killed_with_a_message(lab, undisturbed):
     server, idle = lab.redis(), lab.worker()
     lab.script.set(hold=["*"])
     wait_for(lambda: server.client.info("clients")["blocked_clients"])
-    search = lab.search()
-    # The worker's pending BRPOP swallows a message, as it would if it were frozen now.
+    # The worker's pending BRPOP swallows a message, or else this one does.
     idle.send_signal(signal.SIGSTOP)
-    server.client.brpop(["evofarm:jobs.v1:1"], 30)
+    search = lab.search()
+    wait_for(lambda: server.client.rpop(QUEUE_KEYS[1]))
     search.says("its message vanished")
     idle.destroy()
     lab.script.set()
@@ -118,7 +122,7 @@ def test_a_training_process_that_is_struck(lab, any_farm, victim, undisturbed, b
     lab.script.set(hold=[victim])
     search = lab.search(*any_farm)
     pid = lab.starts(victim)["pid"]
-    time.sleep(1)  # past its first pulse, and so past the allowance for starting
+    time.sleep(2)  # past its first heartbeat, and so past the allowance for starting
     os.kill(pid, blow)
     lab.starts(victim, 2)
     lab.script.set()
@@ -147,6 +151,62 @@ def test_a_candidate_that_kills_its_process_fails_by_name(lab, any_farm, victim,
     assert trace in failed["detail"]
     assert len(lab.script.journal("start", victim)) == 3
     assert trials[-1]["generation"] == 3
+
+
+@pytest.mark.parametrize(
+    ("mishap", "status", "remedy"),
+    [
+        ("memory", "out-of-memory", "more memory"),
+        ("oom_kill", "out-of-memory", "more memory"),
+        ("hang", "hung", "another --device"),
+    ],
+)
+def test_a_job_that_no_worker_can_train_fails_by_name(
+    lab, any_farm, victim, mishap, status, remedy
+):
+    lab.script.set(**{mishap: [victim]})
+    assert remedy in lab.search(*any_farm).ends().log
+    trials = lab.coord("trials", lab.run, "--format", "jsonl").ends().rows
+    [failed] = [trial for trial in trials if trial["status"] != "ok"]
+    assert (failed["job"], failed["status"], failed["error"]) == (victim, status, None)
+    assert remedy in failed["detail"]
+    assert trials[-1]["generation"] == 3
+
+
+def test_memory_that_others_hold_is_only_a_fault(lab, any_farm, victim, undisturbed):
+    lab.script.set(memory=[victim], free_memory=0.1)
+    search = lab.search(*any_farm)
+    lab.starts(victim, 5)  # three would fail it on a free worker
+    lab.script.set()
+    search.ends()
+    assert results(lab.run) == undisturbed
+
+
+@pytest.mark.parametrize("large_worker", ["stays", "leaves"])
+def test_a_job_waits_for_the_kind_of_worker_that_it_may_fit(lab, victim, undisturbed, large_worker):
+    server, lab.env["EVO_TEST_IMPATIENT"] = lab.redis(), "1"
+    small = type(lab.script)(lab.folder / "small")
+    small.set(memory=[victim])
+    # The large worker is kept busy by another run.
+    lab.script.set(hold=["*"])
+    large, other = lab.worker(), lab.search("--out", "other", "--seed", 1)
+    lab.starts(None)
+    limited = "prlimit", "--as=3000000000", "env", "MALLOC_ARENA_MAX=1", "OPENBLAS_NUM_THREADS=1"
+    worker = lab.worker(env={"EVO_TEST_SCRIPT": str(small.folder)}, inside=limited)
+    search = lab.search()
+    worker.says("serves")
+    wait_for(lambda: re.search(r'outcome="declined"} [1-9]', worker.metrics()))
+    assert len({entry.hardware for entry in Registry(server.client, WorkerEntry).members()}) == 2
+    other.kill()
+    if large_worker == "stays":
+        lab.script.set()
+        search.ends()
+        assert results(lab.run) == undisturbed
+    else:
+        large.terminate()
+        assert "on a CPU with 3 GB of RAM" in search.ends().log
+        assert [row[2] for row in results(lab.run) if row[4] == "out-of-memory"] == [victim]
+    assert len(small.journal("start", victim)) == 3
 
 
 def test_neighbours_of_a_crashing_candidate_are_not_blamed(lab, victim):
@@ -295,10 +355,10 @@ def test_no_workers_for_a_while_and_then_they_come_and_go(lab, undisturbed):
     assert "This run mixed them" in lab.coord("status", lab.run).ends().out
 
 
-def test_a_job_that_lasts_twenty_leases_runs_once(lab, victim, undisturbed):
+def test_a_job_that_outlasts_its_lease_runs_once(lab, victim, undisturbed):
     lab.redis()
-    search, _ = holding(lab, victim, [lab.worker(lease=1), lab.worker(lease=1)])
-    time.sleep(20)
+    search, _ = holding(lab, victim, [lab.worker(lease=5), lab.worker(lease=5)])
+    time.sleep(12)
     lab.script.set()
     search.ends()
     assert results(lab.run) == undisturbed

@@ -56,7 +56,7 @@ def test_a_stopped_run_frees_its_worker_and_drops_its_queue(lab):
     assert sum(map(server.client.llen, QUEUE_KEYS)) == 0
     worker.says(": returned after")
     assert len(lab.script.journal("start")) == 1
-    assert not server.client.keys("evofarm:blob:*")
+    wait_for(lambda: not server.client.keys("evofarm:blob:*"))
 
 
 def test_a_killed_run_leaves_only_keys_that_expire_and_jobs_that_are_dropped(lab):
@@ -74,6 +74,7 @@ def test_a_killed_run_leaves_only_keys_that_expire_and_jobs_that_are_dropped(lab
     keys = server.client.keys()
     assert any(b"reports" in key for key in keys)
     wait_for(lambda: -1 not in map(server.client.ttl, keys), 10)
+    assert all(server.client.ttl(key) <= 10 for key in keys if b":blob:" in key)
     assert all(key.startswith(b"evofarm:") for key in keys)
 
 
@@ -84,6 +85,21 @@ def test_a_worker_of_another_version_takes_no_job_and_is_explained(lab):
     wait_for(lambda: "has trainer version 99" in lab.coord("workers").ends().out)
     assert "Install the same evofarm" in lab.coord("doctor").ends(1).out
     assert lab.script.journal("start") == []
+
+
+def test_a_worker_of_the_first_protocol_is_explained(lab):
+    client = lab.redis().client
+    old = {"name": "w", "host": "h", "version": "0.2.0", "device": "cpu", "slots": 1}
+    client.hset("evofarm:workers", "w", json.dumps(old | {"seen_at": client.time()[0] + 600}))
+    assert "speaks protocol 1" in lab.coord("workers").ends().out
+
+
+def test_redis_cluster_is_refused_by_name(lab):
+    server = lab.redis("--cluster-enabled", "yes", "--cluster-port", free_port())
+    lab.search().refuses("Redis Cluster", "standalone")
+    assert not lab.run.exists()
+    database = 0 if "valkey_version" in server.client.info() else 1  # Redis refuses to select it
+    lab.worker("--broker", f"{server.url[:-1]}{database}").refuses("Redis Cluster")
 
 
 def test_after_an_upgrade_a_run_is_finalized_but_not_searched_on(lab, undisturbed):
@@ -131,6 +147,8 @@ def test_a_password_works_and_is_shown_nowhere(lab, victim, undisturbed):
         worker.says("serves")
     search = lab.search("--broker", url, "--finalize")
     lab.starts(victim)
+    # Only an idle worker's consumer notices that Redis has gone.
+    wait_for(lambda: lab.status().trials == sum(row[1] <= 1 for row in undisturbed) - 1)
     server.program.destroy()
     lab.script.set()
     search.says("Waiting for the broker")

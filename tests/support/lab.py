@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import redis
@@ -27,6 +29,11 @@ SMALL_SEARCH = (
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def get(url):
+    with build_opener(ProxyHandler({})).open(url) as response:
+        return response.read()
 
 
 def wait_for(condition, seconds=90):
@@ -94,6 +101,11 @@ class Program(subprocess.Popen):
         wait_for(lambda: text in self.log or self.poll() is not None)
         assert text in self.log
 
+    def metrics(self):
+        """What a worker serves to Prometheus."""
+        [url] = re.findall(r"Metrics: (\S+)", self.log)
+        return get(url).decode()
+
     def children(self):
         with suppress(psutil.NoSuchProcess):
             return psutil.Process(self.pid).children(recursive=True)
@@ -108,19 +120,34 @@ class Program(subprocess.Popen):
 
 
 class Redis:
-    def __init__(self, lab, *settings):
-        self.lab, self.port, self.settings = lab, free_port(), settings
+    def __init__(self, lab, *settings, shipped=False):
+        """With `shipped`, on the files of deploy/redis as they are."""
+        self.lab, self.port, self.settings, self.config = lab, free_port(), settings, ()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.folder = lab.folder / f"redis{self.port}"
         self.folder.mkdir()
-        self.client = redis.Redis("127.0.0.1", self.port, protocol=2)
+        login = {}
+        if shipped:
+            self.password_file, self.acl = lab.folder / "redis-password", lab.folder / "users.acl"
+            make_password = ROOT / "deploy/redis/make-password"
+            subprocess.run([make_password, self.password_file, self.acl], check=True)
+            self.config = ROOT / "deploy/redis/redis.conf", "--aclfile", self.acl
+            self.url = self.url.replace("//", "//evofarm@")
+            login = {"username": "evofarm", "password": self.password_file.read_text()}
+        self.client = redis.Redis("127.0.0.1", self.port, protocol=2, **login)
         self.start()
 
     def start(self):
         usual = "--bind", "127.0.0.1", "--port", self.port, "--dir", self.folder, "--save", ""
-        self.program = self.lab.launch("redis-server", *usual, *self.settings)
+        server = os.environ.get("EVO_TEST_REDIS", "redis-server")  # another build, or Valkey
+        self.program = self.lab.launch(server, *self.config, *usual, *self.settings)
         wait_for(lambda: "Ready to accept" in self.program.out or self.program.poll() is not None)
-        assert self.program.poll() is None, self.program.out
+        assert self.program.poll() is None, self.program.out + self.program.log
+
+    def stop(self):
+        """A clean shutdown, as for an upgrade."""
+        self.program.terminate()
+        self.program.ends()
 
 
 class Lab:
@@ -152,10 +179,12 @@ class Lab:
         self._programs.append(program)
         return program
 
-    def redis(self, *settings):
+    def redis(self, *settings, shipped=False):
         """Start a Redis, which later workers and coordinators use."""
-        self._servers.append(server := Redis(self, *settings))
+        self._servers.append(server := Redis(self, *settings, shipped=shipped))
         self.env["EVO_BROKER"] = server.url
+        if shipped:
+            self.env["EVO_PASSWORD_FILE"] = str(server.password_file)
         return server
 
     def evo(self, program, *arguments, env=None, inside=()):
@@ -171,7 +200,8 @@ class Lab:
         usual = *SMALL_SEARCH, "--no-finalize", "--out", self.run
         return self.coord("start", *usual, *arguments, **options)
 
-    def worker(self, *arguments, lease=1, **options):
+    def worker(self, *arguments, lease=5, **options):
+        """A shorter lease lapses by itself on a busy machine."""
         cache = self.folder / f"cache{next(self._numbers)}"
         usual = "--metrics-port", 0, "--cache-dir", cache, *(("--lease", lease) if lease else ())
         worker = self.evo("evo-worker", "start", *usual, *arguments, **options)

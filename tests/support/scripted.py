@@ -24,7 +24,7 @@ class Script:
         self.folder.mkdir(exist_ok=True)
 
     def set(self, **rules):
-        """`seconds` for a job, `epoch_seconds`, and for each mishap a list of job ids or ["*"]."""
+        """`seconds` for a job, `epoch_seconds`, and for each mishap jobs, datasets or ["*"]."""
         partial = self.folder / "rules.partial"
         partial.write_text(json.dumps(rules))
         partial.replace(self.folder / "rules")
@@ -59,7 +59,7 @@ class ScriptedTrainer:
         rules = self.script.rules()
 
         def due(mishap):
-            return bool({name, "*"} & set(rules.get(mishap, ())))
+            return bool({name, job.dataset, "*"} & set(rules.get(mishap, ())))
 
         first_time = due("hang_once") or due("memory_once")
         first_time = first_time and len(self.script.journal("start", name)) == 1
@@ -69,9 +69,11 @@ class ScriptedTrainer:
             raise RuntimeError("the driver is broken")
         if due("uncapturable") and self.graphs:
             raise GraphsFailed("a step could not be captured")
-        if due("memory_once") and first_time:
+        if due("oom_kill"):
+            signal.raise_signal(signal.SIGKILL)
+        if due("memory") or (due("memory_once") and first_time):
             np.empty(1 << 60, np.uint8)
-        if due("hang_once") and first_time:
+        if due("hang") or (due("hang_once") and first_time):
             time.sleep(3600)
         by_size = rules.get("epoch_seconds", 0) * job.stop_epoch * job.fraction
         while due("hold") or time.monotonic() < started + rules.get("seconds", 0) + by_size:

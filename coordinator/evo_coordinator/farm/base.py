@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from evo_shared.fault import Attempt
+from evo_shared.fault import Attempt, Fault
 from evo_shared.job import Job
 
 
@@ -12,6 +12,10 @@ class Delivery(NamedTuple):
     worker: str
     attempt: Attempt
 
+    @property
+    def lacks_data(self) -> bool:
+        return isinstance(self.attempt, Fault) and self.attempt.kind == "no-data"
+
 
 @dataclass
 class FarmState:
@@ -19,6 +23,7 @@ class FarmState:
     cpu_only: bool = False
     running: dict[str, str] = field(default_factory=dict)  # the worker of each job
     waiting_for: str | None = None  # why nothing can be trained just now
+    broker_up: bool = True  # a local farm has none to lose
 
 
 class Farm(Protocol):
@@ -30,7 +35,15 @@ class Farm(Protocol):
         """How many more jobs it wants now."""
         ...
 
-    def submit(self, job: Job, *, alone: bool = False, retry: bool = False) -> None: ...
+    def kinds(self) -> set[str]:
+        """The kinds of worker that take jobs now."""
+        ...
+
+    def submit(
+        self, job: Job, *, alone: bool = False, retry: bool = False, avoid: tuple[str, ...] = ()
+    ) -> None:
+        """A worker whose kind is in `avoid` declines the job."""
+        ...
 
     def collect(self, seconds: float) -> list[Delivery]:
         """Wait for attempts. The caller stores them before it calls again."""

@@ -8,7 +8,9 @@ import getpass
 import io
 import logging
 import socket
+import threading
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,8 +22,8 @@ from kombu.exceptions import OperationalError
 from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.fault import Attempt, Fault
 from evo_shared.image_files import printable
-from evo_shared.job import Job, Trained
-from evo_shared.queue.blobs import Blobs
+from evo_shared.job import Job, Outcome, Trained
+from evo_shared.queue.blobs import Blobs, TransferError
 from evo_shared.queue.board import Board, Report, Ticket
 from evo_shared.queue.broker import QUEUE_KEYS, RETRY_PRIORITY, TASK, USUAL_PRIORITY, Broker
 from evo_shared.queue.registry import Registry, RunEntry, WorkerEntry
@@ -29,41 +31,56 @@ from evo_shared.version import VERSION
 
 log = logging.getLogger(__name__)
 SWEEP_SECONDS = 0.5
+GRACE_SECONDS = 5  # after an outage, for workers to take up their leases and report
+DOWNLOADS = 4  # of weights, at once
 _OUTAGE = (redis.RedisError, OperationalError, ConnectionError, TimeoutError)
 
 
 class CeleryFarm:
     def __init__(self, broker: Broker, run: str, dataset_file: Path, dataset: str) -> None:
         self._broker, self._run = broker, run
-        self._dataset_file, self._dataset = dataset_file, dataset
         self._folder = printable(str(dataset_file.resolve().parent))
         self._client, self._app = broker.connect(), broker.celery()
-        self._board, self._blobs = Board(self._client, run), Blobs(self._client)
+        self._closed = threading.Event()
+        self._board, self._blobs = Board(self._client, run), Blobs(self._client, self._closed)
         self._workers = Registry(self._client, WorkerEntry)
         self._runs = Registry(self._client, RunEntry)
         self._unsent: dict[str, tuple[Ticket, bool]] = {}
         self._sent: set[str] = set()
         self._unseen: set[str] = set()  # in neither queue nor lease at the last sweep
-        self._stored: tuple[list[bytes], list[str]] = [], []  # stream entries and weights
+        self._read_to = b"0"
+        self._stored: list[bytes] = []  # reports that have been delivered
+        self._downloader = ThreadPoolExecutor(DOWNLOADS)
+        self._downloads: dict[bytes, tuple[Report, Future[Attempt]]] = {}
+        self._kinds: set[str] = set()
         self._wants_told = False
-        self._sweep_at = 0.0
+        self._sweep_at = self._grace_until = 0.0
         self._delivered = self._pace = 0
         self.state = FarmState()
         with suppress(*_OUTAGE):
             self._count_workers()
+        self._offer = self._blobs.offer(dataset, dataset_file.open("rb"))
 
     def room(self) -> int:
         # A short queue lets several runs take turns. Very quick jobs need a longer one.
-        return 2 * max(self.state.slots, 1) + self._pace // 5 - len(self._sent) - len(self._unsent)
+        held = len(self._sent) + len(self._unsent) + len(self._downloads)
+        return 2 * max(self.state.slots, 1) + self._pace // 5 - held
 
-    def submit(self, job: Job, *, alone: bool = False, retry: bool = False) -> None:
-        self._unsent[job.id] = Ticket(self._run, job, alone), retry
+    def kinds(self) -> set[str]:
+        return self._kinds
+
+    def submit(
+        self, job: Job, *, alone: bool = False, retry: bool = False, avoid: tuple[str, ...] = ()
+    ) -> None:
+        if all(report.job != job.id for report, _ in self._downloads.values()):
+            self._unsent[job.id] = Ticket(self._run, job, alone, avoid), retry
 
     def collect(self, seconds: float) -> list[Delivery]:
         deliveries: list[Delivery] = []
         try:
             self._forget_stored()
             if not self._wants_told:  # what finished while we were away must not be sent again
+                self._read_to = b"0"
                 self._receive(0, deliveries)
                 if deliveries:
                     return deliveries
@@ -73,6 +90,8 @@ class CeleryFarm:
                 self._sweep(deliveries)
         except _OUTAGE as error:
             self._wants_told, self._unseen = False, set()
+            self._grace_until = time.monotonic() + seconds + GRACE_SECONDS
+            self.state.broker_up, self.state.running = False, {}
             if not (self.state.waiting_for or "").startswith("the broker"):
                 self.state.waiting_for = f"the broker {self._broker.url} ({error})"
             time.sleep(seconds)
@@ -85,6 +104,9 @@ class CeleryFarm:
 
     def close(self) -> None:
         self.cancel()
+        self._closed.set()
+        self._downloader.shutdown(cancel_futures=True)
+        self._offer.join()
         # If Redis is away, the run's keys expire and its jobs are dropped all the same.
         with suppress(*_OUTAGE):
             self._forget_stored()
@@ -92,17 +114,13 @@ class CeleryFarm:
             for key, message in self._own_messages():
                 self._client.lrem(key, 1, message)
             self._runs.leave(self._run)
-            self._blobs.delete(self._dataset)
             self._board.drop_empty_stream()
         self._app.close()
         self._client.close()
 
     def _forget_stored(self) -> None:
-        entry_ids, weights = self._stored
-        self._board.forget(entry_ids)
-        for digest in weights:
-            self._blobs.delete(digest)
-        self._stored = [], []
+        self._board.forget(self._stored)
+        self._stored = []
 
     def _send(self) -> None:
         if not self._wants_told:
@@ -123,30 +141,38 @@ class CeleryFarm:
             del self._unsent[job]
 
     def _receive(self, seconds: float, deliveries: list[Delivery]) -> None:
-        entry_ids, reports = self._board.read(seconds)
-        for report in reports:
-            # An outcome may also be one that finished while no coordinator was there.
-            if report.outcome or report.job in self._sent:
-                deliveries.append(Delivery(report.job, report.worker, self._attempt(report)))
-                self._sent.discard(report.job)
-                self._unsent.pop(report.job, None)
-                self.state.running.pop(report.job, None)
-                self._delivered += 1
-        self._stored = entry_ids, [report.weights for report in reports if report.weights]
+        for entry, report in self._board.read(seconds, self._read_to).items():
+            self._read_to = entry
+            if entry in self._downloads:
+                continue
+            if report.outcome and report.weights:
+                download = self._downloader.submit(self._download, report.outcome, report.weights)
+                self._downloads[entry] = report, download
+            else:
+                self._stored.append(entry)
+                # An outcome may also be one that finished while no coordinator was there.
+                if not (report.outcome or report.job in self._sent):
+                    continue
+                fault = report.fault or Fault("lost", "the report was empty")
+                attempt = Trained(report.outcome) if report.outcome else fault
+                deliveries.append(Delivery(report.job, report.worker, attempt))
+            self._sent.discard(report.job)
+            self._unsent.pop(report.job, None)
+            self.state.running.pop(report.job, None)
+            self._delivered += report.outcome is not None
+        for entry, (report, download) in list(self._downloads.items()):
+            if download.done():
+                deliveries.append(Delivery(report.job, report.worker, download.result()))
+                self._stored.append(entry)
+                del self._downloads[entry]
 
-    def _attempt(self, report: Report) -> Attempt:
-        if report.outcome is None:
-            fault = report.fault or Fault("lost", "the report was empty")
-            if fault.kind == "no-data" and self._blobs.size(self._dataset) is None:
-                with self._dataset_file.open("rb") as file:
-                    self._blobs.put(self._dataset, file, self._board.stay_alive)
-            return fault
-        if report.weights is None:
-            return Trained(report.outcome)
+    def _download(self, outcome: Outcome, digest: str) -> Attempt:
         weights = io.BytesIO()
-        if not self._blobs.get(report.weights, weights, self._board.stay_alive):
-            return Fault("lost", "the weights did not arrive")
-        return Trained(report.outcome, weights.getvalue())
+        try:
+            self._blobs.fetch(digest, weights)
+        except TransferError as error:
+            return Fault("lost", f"the file of weights did not arrive: {error}")
+        return Trained(outcome, weights.getvalue())
 
     def _sweep(self, deliveries: list[Delivery]) -> None:
         self._sweep_at = time.monotonic() + SWEEP_SECONDS
@@ -156,7 +182,7 @@ class CeleryFarm:
         queued = b"".join(message for _, message in self._own_messages())
         last_seen_on, running = self.state.running, self._board.holders(list(self._sent))
         unseen = {job for job in self._sent - running.keys() if job.encode() not in queued}
-        for job in unseen & self._unseen:
+        for job in unseen & self._unseen if time.monotonic() > self._grace_until else ():
             cause = "its lease lapsed" if job in last_seen_on else "its message vanished"
             deliveries.append(Delivery(job, last_seen_on.get(job, ""), Fault("lost", cause)))
             self._sent.remove(job)
@@ -174,10 +200,12 @@ class CeleryFarm:
                 running=len(running),
             )
         )
+        self.state.broker_up = True
 
     def _count_workers(self) -> None:
         usable = [worker for worker in self._workers.members() if not worker.problem]
         self.state.slots = sum(worker.slots for worker in usable)
+        self._kinds = {worker.hardware for worker in usable}
         self.state.cpu_only = bool(usable) and all(worker.device == "cpu" for worker in usable)
         self.state.waiting_for = (
             None

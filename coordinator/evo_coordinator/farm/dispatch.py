@@ -12,7 +12,7 @@ from evo_coordinator.farm.base import Delivery, Farm
 from evo_coordinator.farm.pace import Pace, makespan
 from evo_coordinator.farm.retry import Retry, RetryPolicy
 from evo_shared.cost import Limits
-from evo_shared.fault import Fault
+from evo_shared.fault import HANDED_ON, Fault
 from evo_shared.job import Job, Outcome, Trained
 
 log = logging.getLogger(__name__)
@@ -39,8 +39,9 @@ class Dispatcher:
         self.finished = 0
         self.retries: Counter[str] = Counter()
         self._run, self._limits, self._on_fault = run, limits, on_fault
-        self._policy = RetryPolicy()
+        self._policy = RetryPolicy(farm.kinds)
         self._waiting_for: str | None = None
+        self._said: set[tuple[str, str]] = set()
 
     def run(
         self, jobs: Sequence[Job], seconds: float | None = None
@@ -54,13 +55,16 @@ class Dispatcher:
         try:
             yield self._too_large()
             queue = deque(self._in_order(seconds))
-            retries: list[tuple[float, str, bool]] = []
+            retries: list[tuple[float, str, Retry]] = []
+            awaiting_data: set[str] = set()
             while self.unfinished:
                 while retries and retries[0][0] <= time.monotonic():
-                    _, job_id, alone = heapq.heappop(retries)
-                    if job_id in self.unfinished:
-                        self.farm.submit(self.unfinished[job_id], alone=alone, retry=True)
-                while queue and self.farm.room() > 0:
+                    _, job_id, retry = heapq.heappop(retries)
+                    awaiting_data.discard(job_id)
+                    if job := self.unfinished.get(job_id):
+                        self.farm.submit(job, alone=retry.alone, retry=True, avoid=retry.avoid)
+                # Or a whole generation would come back for lack of data, and crowd out other runs.
+                while queue and self.farm.room() > len(awaiting_data):
                     if job := self.unfinished.get(queue.popleft()):
                         self.farm.submit(job)
                 finished = []
@@ -68,7 +72,9 @@ class Dispatcher:
                     verdict = self._judge(delivery)
                     if isinstance(verdict, Retry):
                         due = time.monotonic() + verdict.delay
-                        heapq.heappush(retries, (due, delivery.job, verdict.alone))
+                        heapq.heappush(retries, (due, delivery.job, verdict))
+                        if delivery.lacks_data:
+                            awaiting_data.add(delivery.job)
                     elif verdict:
                         finished.append(verdict)
                 self._say_if_waiting()
@@ -100,14 +106,19 @@ class Dispatcher:
             return None
         if isinstance(attempt, Fault):
             verdict = self._policy.after(job_id, attempt)
-            if attempt.kind != "no-data":  # a worker's first sight of the dataset is no mishap
+            where = f"run {self._run} job {job_id[:12]}" + (f" on {worker}" if worker else "")
+            if attempt.kind not in HANDED_ON:
                 self.retries[attempt.kind] += 1
                 self._on_fault(job_id, worker, attempt)
-                next_step = "it runs again" if isinstance(verdict, Retry) else "it ranks last"
-                where = f"run {self._run} job {job_id[:12]}" + (f" on {worker}" if worker else "")
-                log.warning("%s: %s (%s); %s", where, attempt.kind, attempt.summary, next_step)
+                again = "; it runs again" * isinstance(verdict, Retry)
+                log.warning("%s: %s (%s)%s", where, attempt.kind, attempt.summary, again)
+            elif attempt.detail and (worker, attempt.detail) not in self._said:
+                self._said.add((worker, attempt.detail))
+                log.warning("%s: %s", worker, attempt.detail)
             if isinstance(verdict, Retry):
                 return verdict
+            cause = attempt.summary if verdict.status == "crashed" else verdict.detail
+            log.warning("%s ranks last as %s: %s", where, verdict.status, cause)
             attempt = Trained(verdict)
         job = self.unfinished.pop(job_id)
         self.finished += 1

@@ -7,21 +7,31 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.errors import FarmError
 from evo_shared.fault import Fault
+from evo_shared.hardware import Hardware
 from evo_shared.job import Job
 from evo_shared.training.supervisor import Supervisor, control_job, wait_until_fit
 
 log = logging.getLogger(__name__)
 
 
+class _Order(NamedTuple):
+    job: Job
+    alone: bool
+    avoid: tuple[str, ...]
+    cancelled: threading.Event
+
+
 class LocalFarm:
     def __init__(self, supervisors: Sequence[Supervisor], dataset_file: Path) -> None:
         self._supervisors = supervisors
+        self._hardware = {s: Hardware(s.device, s.setup.memory) for s in supervisors}
         self._dataset_file = str(dataset_file.resolve())
-        self._jobs: SimpleQueue[tuple[Job, bool, threading.Event] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[_Order | None] = SimpleQueue()
         self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
         self._cancelled, self._closed = threading.Event(), threading.Event()
         self._has_trained = False
@@ -42,9 +52,14 @@ class LocalFarm:
     def room(self) -> int:
         return 2 * self.state.slots - len(self._pending)
 
-    def submit(self, job: Job, *, alone: bool = False, retry: bool = False) -> None:
+    def kinds(self) -> set[str]:
+        return {self._hardware[s].kind for s in self._supervisors if s not in self._removed}
+
+    def submit(
+        self, job: Job, *, alone: bool = False, retry: bool = False, avoid: tuple[str, ...] = ()
+    ) -> None:
         self._pending.add(job.id)
-        self._jobs.put((job, alone, self._cancelled))
+        self._jobs.put(_Order(job, alone, avoid, self._cancelled))
 
     def collect(self, seconds: float) -> list[Delivery]:
         removed = dict(self._removed)
@@ -78,17 +93,20 @@ class LocalFarm:
     def _work(self, supervisor: Supervisor, number: int) -> None:
         name = f"local{number}/{supervisor.device}"
         while order := self._jobs.get():
-            self._attempt(supervisor, name, *order)
+            self._attempt(supervisor, name, order)
 
-    def _attempt(
-        self, supervisor: Supervisor, name: str, job: Job, alone: bool, cancelled: threading.Event
-    ) -> None:
+    def _attempt(self, supervisor: Supervisor, name: str, order: _Order) -> None:
+        job, alone, avoid, cancelled = order
+        hardware = self._hardware[supervisor]
+        if avoid and hardware.kind in avoid:
+            self._deliveries.put(Delivery(job.id, name, Fault("declined")))
+            return
         self.state.running[job.id] = name
         attempt = supervisor.run(job, self._dataset_file, alone, lambda: not cancelled.is_set())
         self.state.running.pop(job.id, None)
         self._has_trained |= not isinstance(attempt, Fault)
         if not cancelled.is_set():
-            self._deliveries.put(Delivery(job.id, name, attempt))
+            self._deliveries.put(Delivery(job.id, name, hardware.annotate(attempt)))
         if isinstance(attempt, Fault) and attempt.kind == "worker":
             log.warning("%s took itself out: %s", name, attempt.summary)
             self._removed[supervisor] = attempt.summary

@@ -9,6 +9,7 @@ import redis
 from evo_shared.queue.board import Board
 
 RENEWALS_PER_LEASE = 5
+LONGEST_INTERVAL_SECONDS = 2  # within the time that a coordinator allows after an outage
 
 
 class Lease:
@@ -18,7 +19,7 @@ class Lease:
         self, board: Board, job: str, holder: str, seconds: float, stopping: threading.Event
     ) -> None:
         self._board, self._terms, self._stopping = board, (job, holder, seconds), stopping
-        self._interval = seconds / RENEWALS_PER_LEASE
+        self._interval = min(seconds / RENEWALS_PER_LEASE, LONGEST_INTERVAL_SECONDS)
         self._renewed_at = time.monotonic()
         self._held = False
 
