@@ -1,4 +1,7 @@
-"""What the farm itself costs: python -m benchmarks.farm [recovery throughput ledger memory]"""
+"""What the farm itself costs.
+
+python -m benchmarks.farm [recovery throughput transfer ledger memory]
+"""
 
 import signal
 import sys
@@ -9,6 +12,7 @@ import psutil
 
 from evofarm import load_run
 from tests.support.lab import Lab, wait_for
+from tests.support.transfer import transfer_beside_a_search
 
 RANDOM = "--algorithm", "random", "--patience", 0
 
@@ -51,6 +55,12 @@ def throughput(lab):
         print(f"population {population}: {status.trials / seconds:.0f} jobs/s", status.retries)
 
 
+def transfer(lab):
+    """A 1 GB dataset to two workers through a Redis of 100 MB, beside another search."""
+    for name, figure in transfer_beside_a_search(lab, 10**9, "100mb")._asdict().items():
+        print(f"{name}: {round(figure, 2):,}")
+
+
 def ledger(lab):
     """A real run of 100,000 trials, whose last generation is still to come."""
     lab.search(*RANDOM, "--population", 50, "--generations", 2000).ends(seconds=3600)
@@ -79,7 +89,7 @@ def memory(lab):
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (recovery, throughput, ledger, memory)}
+    measures = {m.__name__: m for m in (recovery, throughput, transfer, ledger, memory)}
     for chosen in sys.argv[1:] or measures:
         print(f"== {chosen}", flush=True)
         with tempfile.TemporaryDirectory() as folder, Lab(folder) as scratch:
