@@ -8,7 +8,7 @@ import subprocess
 import sys
 from multiprocessing.connection import Connection, Pipe
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 def start_child(
@@ -23,7 +23,7 @@ def start_child(
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=2,
-            env=os.environ | _ONE_THREAD | variables,
+            env=os.environ | ONE_THREAD | variables,
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
     return child, ours

@@ -68,7 +68,7 @@ def test_the_terminal_and_latex(evo):
 
 
 def test_the_paper_s_study(evo, monkeypatch):
-    def stop(experiment, folder, command, runs, workers):
+    def stop(experiment, folder, command, runs, pool):
         budgets = {(task.dimensions, task.evaluations) for task in experiment.tasks.values()}
         assert (len(experiment.tasks), budgets) == (50, {(20, 8000), (40, 16_000)})
         assert [*experiment.methods, runs] == ["mbo-abcfe", "mbo", "gcmbo", 50]

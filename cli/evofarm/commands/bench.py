@@ -58,12 +58,14 @@ def bench(
     against the others. Try: evo-coord bench --algorithm de,pso --function rastrigin --shift
     """
     from evo_coordinator.studies.experiment import Experiment, make_tasks
+    from evo_coordinator.studies.running import study_pool
 
     methods = _methods(configs, algorithm or (() if configs else PAPER_ALGORITHMS), parameter)
     tasks = make_tasks(function or ["all"], dimensions or ([20, 40] if paper else [20]), **task)
     experiment, runs = Experiment(tasks, methods, population, seed), runs or (50 if paper else 20)
     with study_folder(out, "bench") as folder:
-        results = experiment.run(folder, "bench", runs, workers)
+        with study_pool(workers) as pool:
+            results = experiment.run(folder, "bench", runs, pool)
         from evo_coordinator.studies.bench import findings
         from evo_coordinator.studies.findings import publish
 

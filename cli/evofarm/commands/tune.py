@@ -57,6 +57,7 @@ def tune(
     from evo_coordinator.studies import tuning
     from evo_coordinator.studies.experiment import Method, Task, make_tasks
     from evo_coordinator.studies.findings import publish
+    from evo_coordinator.studies.running import study_pool
     from evo_coordinator.studies.tuning_findings import findings
 
     base = Method(algorithm, parameter)
@@ -70,7 +71,8 @@ def tune(
         tasks |= make_tasks([name], sizes, budget, bounds=bounds or box, **more)
     with study_folder(out, "tune") as folder:
         rest |= {"samplers": sampler or SAMPLERS, "confirmations": confirm}
-        tuned = tuning.tune(folder, base, ranges, tasks, **rest)
+        with study_pool(rest.pop("workers")) as pool:
+            tuned = tuning.tune(folder, base, ranges, tasks, pool=pool, **rest)
         (folder / "tuned.toml").write_text(tuned.toml(), "utf-8")
         found = findings(tuned, ranges, rest["runs"])
         results = {name: tuned.searched[name] | tuned.confirmed[name] for name in tasks}

@@ -15,12 +15,10 @@ import PIL
 import platformdirs
 
 from evo_coordinator.data.loaded import Pixels
-from evo_coordinator.data.processes import Helpers
 
 MAX_CACHE_BYTES = 4 << 30
 _VERSION = 1  # raise it when the same files would be decoded to other pixels
 _SECOND = 10**9
-_FILES_PER_TASK = 2000
 
 
 class Survey(NamedTuple):
@@ -34,12 +32,9 @@ def cache_folder(purpose: str) -> Path:
     return folder
 
 
-def survey(files: list[str], image_size: tuple[int, int] | None, helpers: Helpers) -> Survey:
+def survey(files: list[str], image_size: tuple[int, int] | None) -> Survey:
     """A key that any change to a file alters: no program can set a file's ctime back."""
-    tasks = [files[i : i + _FILES_PER_TASK] for i in range(0, len(files), _FILES_PER_TASK)]
-    stamps = array("q")
-    for _, part in sorted(helpers.map_unordered(_stamps, tasks)):
-        stamps += part
+    stamps = _stamps(files)
     _outwait_clock_tick(max(stamps[1::4]))
     digest = hashlib.sha256(repr((_VERSION, PIL.__version__, image_size)).encode())
     digest.update(os.fsencode("\0".join(files)))

@@ -1,5 +1,6 @@
 """Turn many image files into one array, on every core, in little more memory than it takes."""
 
+from contextlib import closing
 from functools import partial
 from threading import Thread
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data import cache
 from evo_coordinator.data.loaded import Images, Pixels, Progress
-from evo_coordinator.data.processes import Helpers
+from evo_coordinator.data.processes import Pool
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
 from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_upright, preprocess
@@ -32,15 +33,13 @@ def decode_files(
     files: list[str], image_size: tuple[int, int] | None, progress: Progress, notes: list[str]
 ) -> Pixels:
     check_limits(len(files), *(image_size or (1, 1)), 1)
-    with Helpers(__name__) as helpers:
-        helpers.grow_to(_processes(len(files) * _BYTES_PER_OPENING))
-        key, file_bytes = cache.survey(files, image_size, helpers)
-        if pixels := cache.recall(key):
-            notes.append("No file has changed, so the decoded images came from the cache.")
-            return pixels
-        work = file_bytes // len(files) + _BYTES_PER_OPENING
-        helpers.grow_to(_processes(len(files) * work))
-        decode = partial(_decode, helpers, work)
+    key, file_bytes = cache.survey(files, image_size)
+    if pixels := cache.recall(key):
+        notes.append("No file has changed, so the decoded images came from the cache.")
+        return pixels
+    work = file_bytes // len(files) + _BYTES_PER_OPENING
+    with closing(Pool(_processes(len(files) * work), "decodes images")) as pool:
+        decode = partial(_decode, pool, work)
         # A sample nearly always foretells the recipe, which saves opening every file twice.
         sample = files[:: max(len(files) // _SAMPLE, 1)]
         recipe = _fitting_recipe(decode(sample, Recipe(1, 1), lambda _: None), image_size)
@@ -76,7 +75,7 @@ def _fitting_recipe(decoded: _Decoded, image_size: tuple[int, int] | None) -> Re
 
 
 def _decode(
-    helpers: Helpers, work: int, files: list[str], recipe: Recipe, progress: Progress
+    pool: Pool, work: int, files: list[str], recipe: Recipe, progress: Progress
 ) -> _Decoded:
     """`work` is what one file costs, in bytes to decode."""
     shape = len(files), recipe.height, recipe.width
@@ -87,7 +86,7 @@ def _decode(
     step = max(_BYTES_PER_TASK // max(work, 3 * recipe.height * recipe.width), 1)
     tasks = [files[start : start + step] for start in range(0, len(files), step)]
     done = 0
-    for position, part in helpers.map_unordered(partial(_decode_task, recipe), tasks):
+    for position, part in pool.map_unordered(partial(_decode_task, recipe), tasks):
         if part.images.shape[-1] > images.shape[-1]:
             check_limits(*shape, 3)
             images = np.repeat(images, 3, -1) if done else np.zeros((*shape, 3), np.uint8)

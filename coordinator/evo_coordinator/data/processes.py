@@ -1,70 +1,97 @@
-"""Map a function over tasks in fresh interpreters, which import only that function."""
+"""joblib's process pool, made to end quietly with its user. Scripts need no `__main__` guard."""
 
+import gc
 import os
-import sys
+import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from importlib import import_module
-from multiprocessing.connection import Connection, wait
-from typing import TypeVar, cast
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import ExitStack
+from typing import Any, TypeVar
 
-from evo_shared.children import start_child
-from evo_shared.errors import EvofarmError, FarmError
+from evo_shared.children import ONE_THREAD
+from evo_shared.errors import FarmError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+# The user's files must not shadow modules, and a crash is reported in one line.
+_VARIABLES = ONE_THREAD | {"PYTHONSAFEPATH": "1", "PYTHONFAULTHANDLER": ""}
 
 
-class Helpers(ExitStack):
-    """Child processes that have imported a module. Leaving the `with` block ends them."""
+class Pool:
+    """Processes start when there are tasks for two or more, and `close` kills them."""
 
-    def __init__(self, module: str, work: str = "decodes images") -> None:
-        super().__init__()
-        self._module, self._work = module, work
-        self._pipes: list[Connection] = []
-
-    def grow_to(self, count: int) -> None:
-        """It does not wait for them. One helper would be no quicker than none."""
-        while count > 1 and len(self._pipes) < count:
-            child, pipe = start_child(__name__, self._module, PYTHONPATH=os.pathsep.join(sys.path))
-            self._pipes.append(self.enter_context(pipe))
-            self.callback(self.enter_context(child).kill)
+    def __init__(self, limit: int, work: str) -> None:
+        self._limit, self._work, self._size = limit, work, 1
+        self._executor: Any = None
+        self._pending: dict[Future[Any], int] = {}
 
     def map_unordered(
         self, function: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> Iterator[tuple[int, Result]]:
-        """Yield each task's position and result. An expected error is raised here."""
-        if not self._pipes or len(tasks) == 1:
+        """Yield each task's position and result. Few are sent ahead, which bounds memory."""
+        if (size := min(self._limit, len(tasks))) > self._size:
+            self.close()
+            self._executor, self._size = _start(size), size
+        if self._executor is None:
             yield from enumerate(map(function, tasks))
             return
-        waiting = iter(enumerate(tasks))
-        running: dict[Connection, int] = {}
-
-        def feed(pipe: Connection) -> None:
-            if following := next(waiting, None):
-                running[pipe], task = following
-                pipe.send((function, task))
-
         try:
-            for pipe in self._pipes:
-                feed(pipe)
-            while running:
-                for pipe in cast(list[Connection], wait(list(running))):
-                    position, result = running.pop(pipe), pipe.recv()
-                    if isinstance(result, EvofarmError):
-                        raise result
-                    feed(pipe)
-                    yield position, result
-        except (EOFError, ConnectionError) as error:
+            for position, task in enumerate(tasks):
+                self._pending[self._executor.submit(function, task)] = position
+                yield from self._results(leaving=2 * self._size - 1)
+            yield from self._results(leaving=0)
+        except BrokenExecutor as error:
             raise FarmError(f"a process that {self._work} died, perhaps out of memory") from error
 
+    def _results(self, leaving: int) -> Iterator[tuple[int, Any]]:
+        while len(self._pending) > leaving:
+            for future in wait(self._pending, return_when=FIRST_COMPLETED).done:
+                yield self._pending.pop(future), future.result()
 
-if __name__ == "__main__":
-    import_module(sys.argv[2])
-    with Connection(int(sys.argv[1])) as parent, suppress(EOFError, ConnectionError):
-        while True:
-            called, argument = parent.recv()
-            try:
-                parent.send(called(argument))
-            except EvofarmError as error:
-                parent.send(error)
+    def close(self) -> None:
+        # loky's thread fails if it is told to kill while it has yet to send a task.
+        while not all(future.running() or future.done() for future in self._pending):
+            time.sleep(0.001)
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+
+
+def _start(processes: int) -> Any:
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    with ExitStack() as stack:
+        # loky's `env` would miss the processes that track its semaphores.
+        for name, value in _VARIABLES.items():
+            stack.callback(_set_variable, name, os.environ.get(name))
+            os.environ[name] = value
+        pool = ProcessPoolExecutor(
+            processes, initializer=_prepare, initargs=(os.getpid(),), env=_VARIABLES
+        )
+        resource_tracker.ensure_running()  # later, this would unblock the signal
+        # Ctrl-C is the parent's to handle. Workers inherit the mask, and so never see it.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        pool.submit(int)  # the first task starts them
+    return pool
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        del os.environ[name]
+    else:
+        os.environ[name] = value
+
+
+def _prepare(parent: int) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    os.dup2(2, 1)  # what a user's function prints must not mix with results
+    gc.set_threshold(50_000)  # or it would walk the large libraries' objects as they load

@@ -18,7 +18,7 @@ from evo_coordinator.studies.dendritic_runs import BASELINES, Runner
 from evo_coordinator.studies.findings import Chart, Findings, Section, publish
 from evo_coordinator.studies.plots import boxes, median_curves
 from evo_coordinator.studies.results import Results, samples_of
-from evo_coordinator.studies.running import run_study
+from evo_coordinator.studies.running import run_study, study_pool
 from evo_coordinator.words import counted
 from evo_shared.checking import unknown
 from evo_shared.errors import InputError
@@ -54,7 +54,8 @@ def study(
         else:
             tell(f"Not run: {name} {_lack(name)}")
     cells = [(t, m) for t, rows in loaded.items() if rows for m in (*algorithms, *BASELINES)]
-    results = run_study(out, settings, runner, cells, runs, workers)
+    with study_pool(workers) as pool:
+        results = run_study(out, settings, runner, cells, runs, pool)
     findings = Findings(
         "Dendritic neurons",
         _subtitle(runner.anatomy, runner.budget, runs),

@@ -12,6 +12,7 @@ from evo_coordinator import own_code
 from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.algorithms.base import Losses, Points, Problem, Random
 from evo_coordinator.algorithms.own import OwnAlgorithm
+from evo_coordinator.data.processes import Pool
 from evo_coordinator.problems import catalogue, own
 from evo_coordinator.problems.catalogue import FUNCTIONS, PROBLEMS, SPRING
 from evo_coordinator.problems.constraints import INFEASIBLE
@@ -114,7 +115,7 @@ class Experiment(Record, frozen=True):
         curve = [(at, loss if loss < failed else np.inf) for at, loss in best.progress]
         return Run({VALUE: curve[-1][1]}, {CONVERGENCE: thinned(curve, task.evaluations)})
 
-    def run(self, folder: Path, command: str, runs: int, workers: int | None) -> Results:
+    def run(self, folder: Path, command: str, runs: int, pool: Pool) -> Results:
         settings = {"command": command, "population": self.population, "seed": self.seed}
         for task in self.tasks.values():
             task.check()
@@ -126,7 +127,7 @@ class Experiment(Record, frozen=True):
         named = {task.function for task in self.tasks.values()}
         for name in filter(own_code.is_own, named | {m.algorithm for m in self.methods.values()}):
             settings[f"code of {name}"] = own_code.fingerprint(name)
-        return run_study(folder, settings, self, product(self.tasks, self.methods), runs, workers)
+        return run_study(folder, settings, self, product(self.tasks, self.methods), runs, pool)
 
 
 def make_tasks(

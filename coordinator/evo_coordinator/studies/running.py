@@ -3,12 +3,13 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from evo_coordinator.data.processes import Helpers
+from evo_coordinator.data.processes import Pool
 from evo_coordinator.studies.results import Results, Run
 from evo_coordinator.studies.store import Key, Store, open_store
 from evo_shared.errors import InputError
@@ -24,13 +25,17 @@ def run_seed(seed: int, *numbers: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=numbers).generate_state(1, np.uint64)[0])
 
 
+def study_pool(workers: int | None) -> closing[Pool]:
+    return closing(Pool(workers or usable_cores(), "makes a study's runs"))
+
+
 def run_study(
     folder: Path,
     settings: Mapping[str, object],
     runner: Runner,
     cells: Iterable[tuple[str, str]],
     runs: int,
-    workers: int | None = None,
+    pool: Pool,
 ) -> Results:
     """`runs` runs of each problem and method in `cells`.
 
@@ -44,32 +49,30 @@ def run_study(
     with open_store(folder, settings) as store:
         done = store.runs()
         if missing := [key for key in keys if key not in done]:
-            done |= _make(runner, missing, store, workers or usable_cores())
+            done |= _make(runner, missing, store, pool)
     results: Results = {}
     for problem, method in cells:
         results.setdefault(problem, {})[method] = [done[problem, method, n] for n in range(runs)]
     return results
 
 
-def _make(runner: Runner, keys: list[Key], store: Store, workers: int) -> dict[Key, Run]:
+def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> dict[Key, Run]:
     from rich.console import Console
     from rich.progress import track
 
     made: list[tuple[Key, Run]] = []
     saved, saved_at = 0, -math.inf
-    with Helpers(__name__, "makes a study's runs") as helpers:
-        helpers.grow_to(min(workers, len(keys)))
-        finished = helpers.map_unordered(partial(_run, runner), keys)
-        try:
-            for position, run in track(
-                finished, f"{len(keys):,} runs", len(keys), console=Console(stderr=True)
-            ):
-                made.append((keys[position], run))
-                if time.monotonic() - saved_at > _SAVE_EVERY:
-                    store.add(made[saved:])
-                    saved, saved_at = len(made), time.monotonic()
-        finally:
-            store.add(made[saved:])
+    finished = pool.map_unordered(partial(_run, runner), keys)
+    try:
+        for position, run in track(
+            finished, f"{len(keys):,} runs", len(keys), console=Console(stderr=True)
+        ):
+            made.append((keys[position], run))
+            if time.monotonic() - saved_at > _SAVE_EVERY:
+                store.add(made[saved:])
+                saved, saved_at = len(made), time.monotonic()
+    finally:
+        store.add(made[saved:])
     return dict(made)
 
 

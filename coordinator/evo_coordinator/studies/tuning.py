@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from scipy import stats
 
 from evo_coordinator.algorithms import make_algorithm
+from evo_coordinator.data.processes import Pool
 from evo_coordinator.studies.experiment import VALUE, Experiment, Method, Task
 from evo_coordinator.studies.results import Results, Samples, samples_of
 from evo_coordinator.studies.statistics import duels, methods_of
@@ -109,7 +110,7 @@ def tune(
     confirmations: int,
     population: int,
     seed: int,
-    workers: int | None,
+    pool: Pool,
 ) -> Tuned:
     if not ranges:
         raise InputError(f"say what to tune in {base.algorithm}, as --range NAME=LOW:HIGH")
@@ -122,7 +123,7 @@ def tune(
                 base.algorithm, setting, 2 * n + (sampler == "sobol")
             )
     search = Experiment(tasks, methods, population, seed)
-    searched = search.run(folder, "tune", runs, workers)
+    searched = search.run(folder, "tune", runs, pool)
 
     medians = {
         problem: {name: np.median(sample) for name, sample in cells.items()}
@@ -137,5 +138,5 @@ def tune(
 
     best = next(iter(mean_ranks))
     rivals = {f"tuned ({best})": replace(methods[best], stream=0), DEFAULTS: base}
-    confirmed = replace(search, methods=rivals).run(folder, "tune", confirmations, workers)
+    confirmed = replace(search, methods=rivals).run(folder, "tune", confirmations, pool)
     return Tuned(search, drawn, searched, scores, mean_ranks, confirmed)
