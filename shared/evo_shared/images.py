@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +9,9 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from evo_shared.dataset import DatasetInfo
 from evo_shared.errors import InputError
-from evo_shared.plain_images import decode_plain
 
 MAX_PIXELS = 150_000_000
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
-_SMALL_FILE = 1 << 16
 
 
 class Recipe(NamedTuple):
@@ -50,18 +47,14 @@ def input_rule(info: DatasetInfo) -> str:
 def open_upright(file: str) -> Image.Image:
     """Decode a file, whatever its extension claims, and apply its EXIF orientation."""
     try:
-        descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK)  # a named pipe must not hang
-        try:
-            start = os.read(descriptor, _SMALL_FILE)
-        finally:
-            os.close(descriptor)
-        if not start:
-            raise ValueError("the file is empty")
-        if len(start) < _SMALL_FILE and (plain := decode_plain(start)):
-            return plain
         # Given a name, Pillow maps the file, which scrambles a rotated TIFF that is not square.
         # It also warns of odd metadata, and of sizes that are within our own limit.
-        with Path(file).open("rb") as stream, warnings.catch_warnings(action="ignore"):
+        with (
+            open(file, "rb", opener=_nonblocking) as stream,
+            warnings.catch_warnings(action="ignore"),
+        ):
+            if not stream.peek():
+                raise ValueError("the file is empty")
             image = Image.open(stream, formats=FORMATS)
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -73,6 +66,10 @@ def open_upright(file: str) -> Image.Image:
         raise UnreadableImageError(f"over the limit of {MAX_PIXELS:,} pixels") from error
     except Exception as error:  # Pillow's parsers raise many types on damaged files
         raise UnreadableImageError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def _nonblocking(file: str, flags: int) -> int:
+    return os.open(file, flags | os.O_NONBLOCK)  # a named pipe must not hang
 
 
 def is_deep(image: Image.Image) -> bool:

@@ -5,13 +5,10 @@ import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 
 from benchmarks.pictures import LOSSLESS, coloured
 from evo_shared.images import Recipe, UnreadableImageError, open_upright, preprocess
-from evo_shared.plain_images import decode_plain
 
 
 def encoded(pixels, kind, **options):
@@ -34,19 +31,6 @@ def test_every_way_of_saving_gives_the_pixels_back(tmp_path, digits, suffix, sav
 def test_a_colour_marked_transparent_becomes_white(tmp_path):
     (tmp_path / "a.png").write_bytes(encoded(np.array([[0, 9]], np.uint8), "PNG", transparency=0))
     assert pixels_of(tmp_path / "a.png", Recipe(1, 2, 16, 1)).tolist() == [[255, 9]]
-
-
-@settings(derandomize=True, deadline=None, max_examples=100)
-@given(st.data())
-def test_the_short_cut_decodes_as_pillow_does(digits, data):
-    source = data.draw(st.sampled_from([digits[0][5, ..., 0], coloured(digits[0][:1])[0]]))
-    pixels = source[: data.draw(st.integers(1, 28)), : data.draw(st.integers(1, 28))]
-    jpeg = {"progressive": st.booleans(), "subsampling": st.integers(0, 2)}
-    kind, options = data.draw(
-        st.sampled_from([("PNG", {"optimize": st.booleans()}), ("JPEG", jpeg)])
-    )
-    file = encoded(pixels, kind, dpi=(72, 72), **data.draw(st.fixed_dictionaries(options)))
-    np.testing.assert_array_equal(decode_plain(file), Image.open(io.BytesIO(file)), strict=True)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "GIF"])
