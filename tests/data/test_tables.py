@@ -116,6 +116,13 @@ def test_other_tables_of_pixels(tmp_path, digits):
         (",".join(["remark", *(f"p{n}" for n in by_text), "label"]), shuffled, str.encode),
         ("", label_last, str.encode),
         (",".join(["", *map(str, range(784)), "digit"]), from_pandas, str.encode),
+        (
+            "",
+            [[row[0], *(f'"{p}"'.replace(".", ",") for p in row[1:])] for row in fractions],
+            str.encode,
+        ),
+        (",".join(["label", *map(str, range(0, 7840, 10))]), rows, str.encode),
+        (",".join(map(str, range(1, 786))), rows, str.encode),
         ("", fractions, lambda text: text.replace(",", ";").replace(".", ",").encode()),
     ]:
         assert labelled(load(table(tmp_path, header, body, saved)).dataset) == pairs(*digits)
@@ -133,3 +140,5 @@ def test_wrong_tables_of_pixels(tmp_path, digits):
     assert "both '1' and '1.0'" in refusal(table(tmp_path, "", [*rows, [1.0, *rows[0][1:]]]))
     rows[7][300] = "n/a"
     assert "line 8 of" in refusal(table(tmp_path, "", rows))
+    rows[0][30] = "smudge"  # it must not make a header of its row
+    assert "line 1 of" in refusal(table(tmp_path, "", rows))

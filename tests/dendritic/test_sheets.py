@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evo_coordinator.data.numerals import number_in
 from evo_coordinator.dendritic import sheets
 from evo_coordinator.dendritic.columns import text_column
 from evo_coordinator.dendritic.ids import may_be_id, why_id
-from evo_coordinator.dendritic.numerals import number_in
 from evo_shared.errors import InputError
 from tests.dendritic.helpers import as_text, patients
 
@@ -78,6 +78,9 @@ def test_a_number_that_reads_two_ways():
         ("?,2,rare\n" + "1,2,a\n3,4,b\n" * 3, False),
         ("0,1,2\n" + "5,2,3\n3,4,1\n" * 3, True),
         ("2019,2020,label\n" + "1,2,a\n3,4,b\n" * 3, True),
+        ("x,10,20,30,40,50,60,70,80\n" + "5,2,3,1,1,4,4,2,9\n" * 3, True),
+        ("x,3,1,4,1,5,9,2,6\n" + "5,2,3,1,1,4,4,2,9\n" * 3, False),
+        ("1,2,3,4,5,6,7,8,9,10\n2,3,4,5,6,7,8,9,10,11\n", False),
         ("level\n1.5\n2.5\n", True),
         ("1.5\n2.5\n", False),
     ],

@@ -1,10 +1,10 @@
 """A table with a row for each image: its label, and its path or its pixels."""
 
+import math
 import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data.loaded import Rows
 from evo_coordinator.data.names import natural_order, split_named, tidy, words
-from evo_coordinator.data.tables import NO_VALUE, Row, Table, read_table
+from evo_coordinator.data.numerals import decimal_mark, plain_number
+from evo_coordinator.data.tables import NO_VALUE, Row, Table, is_header, read_table
 from evo_shared.errors import InputError
 from evo_shared.image_files import is_image_name, some
 
@@ -27,7 +28,7 @@ _HEADINGS = {  # of several that a table has, the earliest here counts
     "path": ("path", "filepath", "imagepath", "file", "filename", "image", "img"),
 }
 _ROW_NUMBERS = ("", "id", "index", "unnamed0")
-_FEWEST_PIXELS = 9
+_FEWEST_PIXELS, _SAMPLE_PIXELS = 9, 2000
 
 Columns = dict[str, int]  # by role
 
@@ -37,8 +38,7 @@ def read_image_table(
 ) -> tuple[NDArray[np.float32] | None, Rows]:
     """The pixels, if the table holds them; otherwise the rows name files."""
     table = read_table(path)
-    if table.encoding == "cp1252":
-        notes.append(f"{path.name} is not UTF-8, so it was read as Windows-1252.")
+    notes += table.notes
     for line, cells in table.titles:
         if any(map(is_image_name, cells)):
             raise table.error(line, "has an image, but not the other columns")
@@ -50,7 +50,7 @@ def read_image_table(
         pixels = None
         rows = _manifest(table, head[0], with_images, image_folder or path.parent, notes)
     else:
-        pixels, rows = _pixel_rows(table, head[0], notes)
+        pixels, rows = _pixel_rows(table, head, notes)
     numbers: dict[float, str] = {}
     for label in sorted(filter(_is_number, set(rows.labels))):
         if (other := numbers.setdefault(float(label.replace(",", ".")), label)) != label:
@@ -71,11 +71,6 @@ def _named(header: list[str]) -> Columns:
                 raise InputError(f"two columns are headed {key!r}: rename one")
             columns[role] = keys.index(key)
     return columns
-
-
-def _body(table: Table, header: list[str] | None) -> Iterator[Row]:
-    """Tables that were joined end to end repeat their header."""
-    return (row for row in table.rows() if row.cells != header)
 
 
 def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
@@ -119,7 +114,7 @@ def _manifest(
 
     files: list[str] = []
     rows = Rows([], [], [] if "group" in columns else None, files)
-    for row in _body(table, header):
+    for row in table.rows(header):
         if not (name := row.cells[columns["path"]]):
             raise table.error(row.line, "has no path")
         files.append(_located(str(folder), name))
@@ -138,11 +133,9 @@ def _located(folder: str, name: str) -> str:
 
 
 def _pixel_rows(
-    table: Table, first: list[str], notes: list[str]
+    table: Table, head: list[list[str]], notes: list[str]
 ) -> tuple[NDArray[np.float32], Rows]:
-    inner = first[2:-2]
-    counts_up = all(map(str.isdecimal, inner)) and (np.diff(list(map(float, inner))) == 1).all()
-    header = first if counts_up or not any(map(_is_number, inner)) else None
+    header = head[0] if is_header(head[0], head[1:]) else None
     columns = _named(header or [])
     free = [c for c in range(table.width) if c not in columns.values()]
     free = [c for c in free if not header or _key(header[c]) not in _ROW_NUMBERS]
@@ -160,15 +153,17 @@ def _pixel_rows(
 
     rows = Rows([], [], [] if "group" in columns else None)
     pixel_cells, values = itemgetter(*free), bytearray()
-    for row in _body(table, header):
+    sample = islice((cell for row in head[1:] for cell in pixel_cells(row)), _SAMPLE_PIXELS)
+    mark = decimal_mark(sample) or ("point" if table.delimiter == "," else "comma")
+    for row in table.rows(header):
         _describe(table, row, columns, rows)
         cells = pixel_cells(row.cells)
-        if table.delimiter != ",":
+        if mark == "comma":
             cells = [cell.replace(",", ".") for cell in cells]
         try:
             values += np.array(list(map(float, cells)), np.float32).data
         except ValueError:
-            wrong = next(cell for cell in cells if not _is_number(cell))
+            wrong = next(cell for cell in cells if math.isnan(plain_number(cell)))
             raise table.error(row.line, f"has {wrong!r} where a pixel should be") from None
     pixels = np.frombuffer(values, np.float32).reshape(-1, len(free))
     if header and (last := re.fullmatch(r"(\d+)x(\d+)", header[free[-1]])):
@@ -187,16 +182,12 @@ def _numbered(header: list[str], free: list[int]) -> list[int]:
 
 
 def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
+    return not math.isnan(plain_number(cell.replace(",", ".")))
 
 
 def _label_at_an_end(table: Table, header: list[str] | None, first: int, last: int) -> int:
     """A corner pixel is nearly always blank or takes many values. Labels do neither."""
-    ends = [(row.cells[first], row.cells[last]) for row in _body(table, header)]
+    ends = [(row.cells[first], row.cells[last]) for row in table.rows(header)]
     tallies = dict(zip((first, last), map(Counter, zip(*ends, strict=True)), strict=False))
     found = [column for column, tally in tallies.items() if not all(map(_is_number, tally))]
     if not found:

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_coordinator.data.names import tidy
-from evo_coordinator.data.tables import NO_VALUE
+from evo_coordinator.data.numerals import LARGEST, Mark, number_in
+from evo_coordinator.data.tables import NO_NUMBER, NO_VALUE
 from evo_coordinator.dendritic.neuron import Numbers
-from evo_coordinator.dendritic.numerals import LARGEST, Mark, number_in
 from evo_shared.checking import unknown
 from evo_shared.errors import InputError
 
 Indices = NDArray[np.intp]
-# As text, these can be categories.
-NO_NUMBER = {"", "-", "--", "\u2013", "\u2014", ".", "none", "null", "na", "nan", "missing"}
 _MOST_CODES = 10  # as in 0, 1, 2, 3+
 
 

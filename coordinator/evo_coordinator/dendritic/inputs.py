@@ -8,9 +8,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
+from evo_coordinator.data.numerals import LARGEST
 from evo_coordinator.dendritic.columns import Column
 from evo_coordinator.dendritic.neuron import Numbers
-from evo_coordinator.dendritic.numerals import LARGEST
 from evo_shared.architecture import Record
 from evo_shared.errors import InputError
 from evo_shared.image_files import some

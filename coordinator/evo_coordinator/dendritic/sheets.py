@@ -1,6 +1,5 @@
-"""A user's table as columns: which row is the header, and which mark is the decimal one."""
+"""A user's table as named columns of numbers or text."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -12,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_coordinator.data.names import tidy
-from evo_coordinator.data.tables import NO_VALUE, Row, Table, read_table
-from evo_coordinator.dendritic.columns import NO_NUMBER, Column, Indices, find, text_column, unnamed
+from evo_coordinator.data.numerals import Mark, decimal_mark, marks_of
+from evo_coordinator.data.tables import Row, Table, is_header, read_table
+from evo_coordinator.dendritic.columns import Column, Indices, find, text_column, unnamed
 from evo_coordinator.dendritic.model import Model
-from evo_coordinator.dendritic.numerals import Mark, number_in
 from evo_coordinator.words import counted
 from evo_shared.errors import InputError
 from evo_shared.image_files import some
@@ -44,48 +43,19 @@ class Sheet:
 def read_sheet(
     path: Path, headings: Collection[str] = (), header: bool | None = None, mark: Mark | None = None
 ) -> Sheet:
-    """`headings` are names that a header would hold, should the cells leave it in doubt."""
+    """`header` and `mark` are told from the cells and the expected `headings`, unless given."""
     table = read_table(path, one_column=True)
     if table.width > MAX_COLUMNS:
         raise InputError(f"{path} has {table.width:,} columns; the limit is {MAX_COLUMNS:,}")
     first, *sample = islice(table.rows(), _SAMPLE_ROWS)
     if header is None:
-        header = _is_header(first.cells, [row.cells for row in sample], headings)
+        header = is_header(first.cells, [row.cells for row in sample], headings)
     names = _names(table, first) if header else unnamed(table.width)
-    # Tables that were joined end to end repeat their header.
-    cells, lines = _cells(table, (r for r in table.rows() if not header or r.cells != first.cells))
+    cells, lines = _cells(table, table.rows(first.cells if header else None))
     mark = mark or _decimal_mark(table, cells, lines)
     columns = [text_column(name, cells[c].tolist(), mark, lines) for c, name in enumerate(names)]
     notes = [f"Line {line} of {path.name} was taken for a title." for line, _ in table.titles]
-    if table.encoding == "cp1252":
-        notes.append(f"{path.name} is not UTF-8, so it was read as Windows-1252.")
-    return Sheet(path, columns, lines, header, notes)
-
-
-def _is_number(cell: str) -> bool:
-    return not (math.isnan(number_in(cell, "point")) and math.isnan(number_in(cell, "comma")))
-
-
-def _is_word(cell: str) -> bool:
-    return cell not in NO_VALUE and cell.casefold() not in NO_NUMBER and not _is_number(cell)
-
-
-def _is_header(first: list[str], rest: list[list[str]], headings: Collection[str]) -> bool:
-    below = list(zip(*(row for row in rest if row != first), strict=True)) or [()] * len(first)
-    new = [cell for cell, column in zip(first, below, strict=True) if cell not in column]
-    known = {heading.casefold() for heading in headings}
-    if any(tidy(cell).casefold() in known for cell in filter(_is_word, new)):
-        return True
-    if len(first) > 2 and first[1:] == [str(n - (not first[0])) for n in range(1, len(first))]:
-        return first[0] in ("", "0") and first not in rest  # as pandas numbers its columns
-    over_numbers = [
-        cell
-        for cell, column in zip(first, below, strict=True)
-        if sum(map(_is_number, column[:50])) > sum(map(_is_word, column[:50]))
-    ]
-    if over_numbers:
-        return any(_is_word(cell) and cell in new for cell in over_numbers)
-    return len(rest) >= 4 and len(new) == len(first)  # all text: no cell of it comes again
+    return Sheet(path, columns, lines, header, notes + table.notes)
 
 
 def _names(table: Table, header: Row) -> list[str]:
@@ -112,23 +82,19 @@ def _cells(table: Table, rows: Iterator[Row]) -> tuple[NDArray[Any], Indices]:
 
 
 def _decimal_mark(table: Table, cells: NDArray[Any], lines: Indices) -> Mark:
-    """Cells such as 1.5 or 1,5 have one reading, and settle it for those such as 1,234."""
-    votes: Counter[Mark] = Counter()
-    doubt = None
-    for column in cells:
-        marked = (np.strings.find(column, ",") >= 0) | (np.strings.find(column, ".") >= 0)
-        for row in np.flatnonzero(marked)[:_SAMPLE_ROWS].tolist():
-            cell = column[row]
-            point, comma = (not math.isnan(number_in(cell, mark)) for mark in ("point", "comma"))
-            if point != comma:
-                votes["point" if point else "comma"] += 1
-            elif point and ("," in cell or table.delimiter == ";"):
-                doubt = doubt or table.error(
-                    lines[row], f"has {cell!r}, which reads two ways: give --decimal point or comma"
-                )
-    if doubt and not votes:
-        raise doubt
-    return "comma" if votes["comma"] > votes["point"] else "point"
+    def marked() -> Iterator[tuple[int, str]]:
+        for column in cells:
+            has_mark = (np.strings.find(column, ",") >= 0) | (np.strings.find(column, ".") >= 0)
+            for row in np.flatnonzero(has_mark)[:_SAMPLE_ROWS].tolist():
+                yield row, column[row]
+
+    if mark := decimal_mark(cell for _, cell in marked()):
+        return mark
+    for row, cell in marked():
+        if marks_of(cell) and ("," in cell or table.delimiter == ";"):
+            problem = f"has {cell!r}, which reads two ways: give --decimal point or comma"
+            raise table.error(lines[row], problem)
+    return "point"
 
 
 def columns_for(model: Model, sheet: Sheet) -> list[Column]:
