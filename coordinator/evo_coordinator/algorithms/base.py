@@ -71,9 +71,17 @@ class Problem:
 
 
 class Algorithm(Protocol):
-    """Frozen parameters, and a generator that runs `losses = yield points` until it is closed.
+    """An optimizer: frozen parameters, and a generator that holds all the state of one run.
 
-    One whose generation is not one population of points also has `cost(population) -> int`.
+    1. The driver calls `search` once, with the box and a seeded `rng`. Nothing else may be
+       random: a run is resumed by replaying it from its seed.
+    2. `losses = yield points` asks for rows inside the box, and is told a loss for each, in order.
+       Lower is better, and a failed point has infinity. The first batch is `first_generation`.
+    3. Each array opens a generation. A `FollowUp` adds points to the current one.
+    4. It never returns. The driver keeps the best point and the budget, and drops the generator
+       when it stops, perhaps in the middle of a batch.
+
+    If a generation is not one population of points, `cost(population) -> int` says how many.
     """
 
     def search(self, problem: Problem, rng: Random) -> Search: ...

@@ -8,7 +8,6 @@ import zipfile
 from array import array
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import PIL
@@ -21,28 +20,14 @@ _VERSION = 1  # raise it when the same files would be decoded to other pixels
 _SECOND = 10**9
 
 
-class Survey(NamedTuple):
-    key: str
-    file_bytes: int
-
-
 def cache_folder(purpose: str) -> Path:
     folder = platformdirs.user_cache_path("evofarm") / purpose
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
-def survey(files: list[str], image_size: tuple[int, int] | None) -> Survey:
-    """A key that any change to a file alters: no program can set a file's ctime back."""
-    stamps = _stamps(files)
-    _outwait_clock_tick(max(stamps[1::4]))
-    digest = hashlib.sha256(repr((_VERSION, PIL.__version__, image_size)).encode())
-    digest.update(os.fsencode("\0".join(files)))
-    digest.update(stamps)
-    return Survey(digest.hexdigest(), sum(stamps[::4]))
-
-
-def _stamps(files: list[str]) -> "array[int]":
+def fingerprint(files: list[str], image_size: tuple[int, int] | None) -> tuple[str, int]:
+    """The files' key, and their bytes. Any change alters the key: nothing sets a ctime back."""
     stamps = array("q")
     for file in files:
         try:
@@ -51,7 +36,11 @@ def _stamps(files: list[str]) -> "array[int]":
             stamps.extend((stat.st_size, stat.st_ctime_ns, stat.st_mtime_ns // 1000, inode))
         except (OSError, ValueError):  # decoding names the file
             stamps.extend((0, 0, 0, 0))
-    return stamps
+    _outwait_clock_tick(max(stamps[1::4]))
+    digest = hashlib.sha256(repr((_VERSION, PIL.__version__, image_size)).encode())
+    digest.update(os.fsencode("\0".join(files)))
+    digest.update(stamps)
+    return digest.hexdigest(), sum(stamps[::4])
 
 
 def _outwait_clock_tick(newest: int) -> None:
@@ -60,7 +49,7 @@ def _outwait_clock_tick(newest: int) -> None:
     time.sleep(min(max(newest + tick - time.time_ns(), 0), tick) / _SECOND)
 
 
-def recall(key: str) -> Pixels | None:
+def load(key: str) -> Pixels | None:
     try:
         entry = cache_folder("decoded") / key
         with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
@@ -71,7 +60,7 @@ def recall(key: str) -> Pixels | None:
     return pixels
 
 
-def keep(key: str, pixels: Pixels) -> None:
+def store(key: str, pixels: Pixels) -> None:
     """A full or read-only disk costs only the speed of the next reading."""
     room = MAX_CACHE_BYTES - pixels.images.nbytes - 1024
     if room < 0:

@@ -33,8 +33,8 @@ def decode_files(
     files: list[str], image_size: tuple[int, int] | None, progress: Progress, notes: list[str]
 ) -> Pixels:
     check_limits(len(files), *(image_size or (1, 1)), 1)
-    key, file_bytes = cache.survey(files, image_size)
-    if pixels := cache.recall(key):
+    key, file_bytes = cache.fingerprint(files, image_size)
+    if pixels := cache.load(key):
         notes.append("No file has changed, so the decoded images came from the cache.")
         return pixels
     work = file_bytes // len(files) + _BYTES_PER_OPENING
@@ -44,15 +44,14 @@ def decode_files(
         sample = files[:: max(len(files) // _SAMPLE, 1)]
         recipe = _fitting_recipe(decode(sample, Recipe(1, 1), lambda _: None), image_size)
         decoded = decode(files, recipe, progress)
-        if decoded.unreadable:
-            raise unreadable_error(decoded.unreadable)
-        if (fitting := _fitting_recipe(decoded, image_size)) != recipe:
+        fitting = _fitting_recipe(decoded, image_size)
+        if fitting != recipe and not decoded.unreadable:
             del decoded
             decoded = decode(files, fitting, progress)
-            if decoded.unreadable:
-                raise unreadable_error(decoded.unreadable)
+    if decoded.unreadable:
+        raise unreadable_error(decoded.unreadable)
     pixels = Pixels(decoded.images, fitting.deep_bits)
-    caching = Thread(target=cache.keep, args=(key, pixels))
+    caching = Thread(target=cache.store, args=(key, pixels))
     caching.start()
     return pixels._replace(caching=caching)
 
@@ -100,24 +99,17 @@ def _decode(
 
 
 def _decode_task(recipe: Recipe, files: list[str]) -> _Decoded:
-    area = recipe.height * recipe.width
-    pixels, facts, unreadable = [], [], {}
-    for file in files:
+    images = np.zeros((len(files), recipe.height, recipe.width, 1), np.uint8)
+    facts, unreadable = np.full((len(files), 3), (1, 1, 0), np.int32), {}
+    for row, file in enumerate(files):
         try:
             image = open_upright(file)
-            pixels.append(preprocess(image, recipe).tobytes())
-            brightest = int(np.asarray(image).max()) if is_deep(image) else 0
-            width, height = image.size
-            facts.append((height, width, brightest))
+            fitted = preprocess(image, recipe)
         except UnreadableImageError as error:
             unreadable[file] = str(error)
-            pixels.append(bytes(area))
-            facts.append((1, 1, 0))
-    if max(map(len, pixels)) > area:
-        pixels = [
-            raw if len(raw) > area else np.frombuffer(raw, np.uint8).repeat(3).tobytes()
-            for raw in pixels
-        ]
-    images = np.frombuffer(b"".join(pixels), np.uint8)
-    images = images.reshape(len(files), recipe.height, recipe.width, -1)
-    return _Decoded(without_needless_colour(images), np.array(facts, np.int32), unreadable)
+            continue
+        if fitted.mode == "RGB" and images.shape[-1] == 1:
+            images = images.repeat(3, -1)
+        images[row] = np.frombuffer(fitted.tobytes(), np.uint8).reshape(*images.shape[1:3], -1)
+        facts[row] = image.height, image.width, np.asarray(image).max() if is_deep(image) else 0
+    return _Decoded(without_needless_colour(images), facts, unreadable)

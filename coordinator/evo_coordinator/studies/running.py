@@ -1,6 +1,5 @@
 """Makes the runs that a study's folder lacks, on all cores."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -49,31 +48,29 @@ def run_study(
     with open_store(folder, settings) as store:
         done = store.runs()
         if missing := [key for key in keys if key not in done]:
-            done |= _make(runner, missing, store, pool)
+            _make(runner, missing, store, pool)
+            done = store.runs()
     results: Results = {}
     for problem, method in cells:
         results.setdefault(problem, {})[method] = [done[problem, method, n] for n in range(runs)]
     return results
 
 
-def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> dict[Key, Run]:
+def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    made: list[tuple[Key, Run]] = []
-    saved, saved_at = 0, -math.inf
+    unsaved: list[tuple[Key, Run]] = []
+    save_at, console = 0.0, Console(stderr=True)
     finished = pool.map_unordered(partial(_run, runner), keys)
     try:
-        for position, run in track(
-            finished, f"{len(keys):,} runs", len(keys), console=Console(stderr=True)
-        ):
-            made.append((keys[position], run))
-            if time.monotonic() - saved_at > _SAVE_EVERY:
-                store.add(made[saved:])
-                saved, saved_at = len(made), time.monotonic()
+        for position, run in track(finished, f"{len(keys):,} runs", len(keys), console=console):
+            unsaved.append((keys[position], run))
+            if time.monotonic() > save_at:
+                store.add(unsaved)
+                unsaved, save_at = [], time.monotonic() + _SAVE_EVERY
     finally:
-        store.add(made[saved:])
-    return dict(made)
+        store.add(unsaved)
 
 
 def _run(runner: Runner, key: Key) -> Run:

@@ -29,7 +29,6 @@ class Duel(NamedTuple):
 
 class Ranking(NamedTuple):
     mean_ranks: dict[str, float]
-    problems: int
     p: float | None  # Friedman's; it needs three methods, two problems and a difference
 
 
@@ -85,7 +84,7 @@ def friedman(samples: Samples) -> Ranking:
     ranks = stats.rankdata(np.fmin(means, np.inf), axis=1)
     testable = len(shared) >= 3 and len(ranks) >= 2 and np.ptp(ranks) > 0
     p = float(stats.friedmanchisquare(*ranks.T).pvalue) if testable else None
-    return Ranking(dict(zip(shared, ranks.mean(0).tolist(), strict=True)), len(ranks), p)
+    return Ranking(dict(zip(shared, ranks.mean(0).tolist(), strict=True)), p)
 
 
 def t_test(first: Sample, second: Sample) -> float | None:
