@@ -30,12 +30,12 @@ def heart(data_dir, pythons, runs):
     """One run of the paper's protocol, in turn with each library's."""
     import evofarm
     from evo_coordinator.dendritic.objective import Objective
-    from evo_coordinator.dendritic.settings import Anatomy, Budget
+    from evo_coordinator.dendritic.settings import Budget, Hyperparameters
     from evo_coordinator.dendritic.tasks import TASKS
     from evo_coordinator.dendritic.training import make_trainer, train
 
     def ours(algorithm, split, seed):
-        objective = Objective(Anatomy(), split.inputs, split.targets)
+        objective = Objective(Hyperparameters(), split.inputs, split.targets)
         return train(objective, make_trainer(algorithm, {}), Budget(seed=seed)).progress[-1][1]
 
     def classifier(split, seed):
@@ -50,7 +50,9 @@ def heart(data_dir, pythons, runs):
     classifier(split, 0)
     point = np.random.default_rng(0).uniform(-0.2, 0.2, 200) - np.repeat([0, 0.5], 100)
     theirs = dendritic_rival.make_loss(split.inputs, split.targets)(point)
-    assert np.isclose(theirs, Objective(Anatomy(), split.inputs, split.targets)(point)[0], 1e-4)
+    assert np.isclose(
+        theirs, Objective(Hyperparameters(), split.inputs, split.targets)(point)[0], 1e-4
+    )
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         for seed in range(runs):
             split = rows.split(seed)

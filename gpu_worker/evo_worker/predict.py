@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from evo_shared.cost import network_cost
 from evo_shared.errors import InputError
 from evo_shared.image_files import printable, unreadable_error, walk
-from evo_shared.images import Recipe, UnreadableImageError, open_upright, preprocess
+from evo_shared.images import Preprocessing, UnreadableImageError, open_upright, preprocess
 from evo_shared.model import CARD_FILE, WEIGHTS_FILE, Model, Prediction
 from evo_worker.memory import memory_errors
 from evo_worker.network import Network
@@ -51,7 +51,7 @@ def predict(model: Model, inputs: Sequence[str | Path]) -> list[Prediction]:
     classifier = Classifier(model)
     files = _image_files([inputs] if isinstance(inputs, str | Path) else inputs)
     info = classifier.card.data
-    recipe = Recipe.of(info)
+    recipe = Preprocessing.of(info)
     predictions: list[Prediction] = []
     unreadable = {}
     for start in range(0, len(files), classifier.batch_size):

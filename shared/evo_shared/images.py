@@ -14,8 +14,8 @@ MAX_PIXELS = 150_000_000
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
 
 
-class Recipe(NamedTuple):
-    """The part of the preprocessing that depends on the dataset."""
+class Preprocessing(NamedTuple):
+    """What `preprocess` takes from the dataset."""
 
     height: int
     width: int
@@ -23,7 +23,7 @@ class Recipe(NamedTuple):
     channels: int | None = None  # None leaves grey pictures grey and makes the others RGB
 
     @classmethod
-    def of(cls, info: DatasetInfo) -> "Recipe":
+    def of(cls, info: DatasetInfo) -> "Preprocessing":
         return cls(info.shape.height, info.shape.width, info.deep_bits, info.shape.channels)
 
 
@@ -76,15 +76,15 @@ def is_deep(image: Image.Image) -> bool:
     return image.mode[0] == "I"
 
 
-def preprocess(image: Image.Image, recipe: Recipe) -> Image.Image:
+def preprocess(image: Image.Image, preprocessing: Preprocessing) -> Image.Image:
     """The one way to a network's input. Equal pixels give equal results in any mode."""
     if image.mode not in ("L", "RGB") or "transparency" in image.info:
-        image = _opaque_eight_bits(image, recipe.deep_bits)
-    if image.size != (recipe.width, recipe.height):
-        image = image.resize((recipe.width, recipe.height), Image.Resampling.BILINEAR)
-    if recipe.channels is None:
+        image = _opaque_eight_bits(image, preprocessing.deep_bits)
+    if image.size != (preprocessing.width, preprocessing.height):
+        image = image.resize((preprocessing.width, preprocessing.height), Image.Resampling.BILINEAR)
+    if preprocessing.channels is None:
         return image
-    return image.convert("L" if recipe.channels == 1 else "RGB")
+    return image.convert("L" if preprocessing.channels == 1 else "RGB")
 
 
 def _opaque_eight_bits(image: Image.Image, deep_bits: int) -> Image.Image:

@@ -58,11 +58,11 @@ def test_wins_ties_and_losses_after_the_correction():
         "lost": {"us": failed, "them": HIGH},
         "tied": {"us": failed, "them": np.full(5, np.inf)},
     }
-    found = statistics.duels(samples, "us")["them"]
+    found = statistics.pair_tests(samples, "us")["them"]
     assert [duel.verdict for duel in found.values()] == ["win", "loss", "tie"]
     # Two of the 252 orders of five and five are as extreme. Among seven problems, it is no win.
     assert statistics.rank_sum(LOW, HIGH) == (pytest.approx(2 / 252), True)
-    many = statistics.duels(dict.fromkeys("abcdefg", samples["won"]), "us")["them"]
+    many = statistics.pair_tests(dict.fromkeys("abcdefg", samples["won"]), "us")["them"]
     assert {duel.verdict for duel in many.values()} == {"tie"}
 
 

@@ -27,7 +27,7 @@ class FollowUp(NamedTuple):
     points: Points
 
 
-Search = Generator[Points | FollowUp, Losses, None]
+Batches = Generator[Points | FollowUp, Losses, None]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Algorithm(Protocol):
     If a generation is not one population of points, `cost(population) -> int` says how many.
     """
 
-    def search(self, problem: Problem, rng: Random) -> Search: ...
+    def search(self, problem: Problem, rng: Random) -> Batches: ...
 
 
 def generations_within(evaluations: int, algorithm: Algorithm, population: int) -> int:

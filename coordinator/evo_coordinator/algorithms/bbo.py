@@ -3,12 +3,12 @@
 import numpy as np
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Points,
     Probability,
     Problem,
     Random,
     Scale,
-    Search,
     best_first,
     from_rows,
 )
@@ -34,7 +34,7 @@ class Bbo(Record, frozen=True):
         moved: Points = points + self.blend * step * (moves * last >= emigration)
         return moved
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         points, losses = best_first(points, (yield points))
         elites = min(round(self.elite_share * problem.population), problem.population - 1)

@@ -6,13 +6,13 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     FollowUp,
     Indices,
     Losses,
     Points,
     Problem,
     Random,
-    Search,
     finite,
     keep_better,
 )
@@ -49,7 +49,7 @@ class BeeColony(Record, frozen=True):
     def cost(self, population: int) -> int:
         return 2 * population
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         losses = yield points
         everyone, failures = np.arange(len(points)), np.zeros(len(points), np.intp)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evo_coordinator.algorithms.base import FollowUp, Problem, Random, Search, require_library
+from evo_coordinator.algorithms.base import Batches, FollowUp, Problem, Random, require_library
 from evo_shared.architecture import Record
 
 _FEWEST = 4  # with fewer points, the library's learning rates are undefined
@@ -17,7 +17,7 @@ class CmaEs(Record, frozen=True):
     def cost(self, population: int) -> int:
         return max(population, _FEWEST)
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         from cmaes import CMA, SepCMA
 
         size, dimensions = self.cost(problem.population), len(problem.lower)

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_coordinator.algorithms.base import Indices, Probability, Problem, Random, Search
+from evo_coordinator.algorithms.base import Batches, Indices, Probability, Problem, Random
 from evo_coordinator.algorithms.differential import from_mutant
 from evo_shared.architecture import Record
 
@@ -28,7 +28,7 @@ class De(Record, frozen=True):
     weight: Annotated[float, Meta(ge=0, le=2)] = 0.5  # F
     crossover_rate: Probability = 0.9  # Cr
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         losses = yield points
         size, dimensions = points.shape

@@ -13,12 +13,12 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Indices,
     Points,
     Probability,
     Problem,
     Random,
-    Search,
     keep_better,
 )
 from evo_coordinator.algorithms.differential import SPREAD, Rates, draw_crossover_rates, make_trials
@@ -105,7 +105,7 @@ class Dsnde(Record, frozen=True):
     centre_share: Probability = 0.1  # the first m, over the population
     period: Annotated[int, Meta(ge=1)] = 5  # L_m
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         problem.require_population(MAX_POPULATION, "dsnde")
         points = old = problem.first_generation(rng)
         losses = yield points

@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Losses,
     Points,
     Probability,
     Problem,
     Random,
     Scale,
-    Search,
     best_first,
 )
 from evo_shared.architecture import Record
@@ -50,7 +50,7 @@ class Firefly(Record, frozen=True):
         moved: Points = points + attracted + scale[:, None] * steps
         return moved
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         problem.require_population(MAX_POPULATION, "firefly")
         points = problem.first_generation(rng)
         unit = np.where(self.box_units & (problem.width > 0), problem.width, 1)

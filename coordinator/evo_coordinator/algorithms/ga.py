@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Indices,
     Losses,
     Points,
@@ -17,7 +18,6 @@ from evo_coordinator.algorithms.base import (
     Problem,
     Random,
     Scale,
-    Search,
 )
 from evo_shared.architecture import Record
 
@@ -33,7 +33,7 @@ class Ga(Record, frozen=True):
     brood: Annotated[int, Meta(ge=1, le=1000)] = 16  # children from which each one is picked
     optimism: Scale = 2.0  # standard deviations that count in a child's favour
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         seen, losses, ages = points[:0], np.empty(0), np.empty(0)
         while True:

@@ -5,10 +5,10 @@ from itertools import count
 import numpy as np
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Losses,
     Problem,
     Random,
-    Search,
     best_first,
     finite,
     keep_better,
@@ -28,7 +28,7 @@ class Gcmbo(Mbo, frozen=True):
         rates: Losses = 0.8 + 0.2 * behind / (behind[-1] or 1)
         return rates
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         points, losses = best_first(points, (yield points))
         size, land1 = problem.population, self.land1_size(problem.population)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Indices,
     Losses,
     Points,
     Probability,
     Problem,
     Random,
-    Search,
     keep_better,
 )
 from evo_coordinator.algorithms.differential import SPREAD, Rates, draw_crossover_rates, make_trials
@@ -61,7 +61,7 @@ class Jade(Record, frozen=True):
     top_share: Probability = 0.05  # p
     learning_rate: Probability = 0.1  # c
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         losses = yield points
         size, archive = problem.population, points[:0]

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     Losses,
     Points,
     Probability,
     Problem,
     Random,
     Scale,
-    Search,
     best_first,
     from_rows,
 )
@@ -70,7 +70,7 @@ class Mbo(Butterflies, frozen=True):
             np.concatenate([losses[:elites], new_losses[kept]]),
         )
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         points, losses = best_first(points, (yield points))
         for generation in count(1):

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.algorithms.base import (
+    Batches,
     FollowUp,
     Losses,
     Points,
@@ -14,7 +15,6 @@ from evo_coordinator.algorithms.base import (
     Problem,
     Random,
     Scale,
-    Search,
     keep_better,
 )
 from evo_coordinator.algorithms.mbo import Butterflies
@@ -59,7 +59,7 @@ class MboAbcfe(Butterflies, frozen=True):
         changed = np.where(fap < self.firefly_rate, flown, migrated)
         return np.where(theta <= self.modification_rate, changed, own)
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         losses = yield points
         failures = np.zeros(problem.population, np.int64)  # the paper's "trial"

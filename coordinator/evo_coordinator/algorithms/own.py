@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evo_coordinator import own_code
-from evo_coordinator.algorithms.base import FollowUp, Losses, Points, Problem, Random, Search
+from evo_coordinator.algorithms.base import Batches, FollowUp, Losses, Points, Problem, Random
 from evo_shared.checking import checked
 from evo_shared.errors import InputError
 
@@ -23,7 +23,7 @@ class OwnAlgorithm:
         with own_code.blamed(self._name):
             return max(1, int(getattr(self.inner, "cost", int)(population)))
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         with own_code.blamed(self._name):
             search = self.inner.search(problem, rng)
             if not hasattr(search, "send"):

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_coordinator.algorithms.base import Probability, Problem, Random, Search, keep_better
+from evo_coordinator.algorithms.base import Batches, Probability, Problem, Random, keep_better
 from evo_shared.architecture import Record
 
 Pull = Annotated[float, Meta(ge=0, le=4)]
@@ -17,7 +17,7 @@ class Pso(Record, frozen=True):
     social: Pull = 1.49618  # c2, towards the swarm's best
     max_speed: Probability = 0.2  # as a share of the box
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         bests, losses = points.copy(), (yield points)
         velocities = np.zeros_like(points)

@@ -1,11 +1,11 @@
 """Uniform random search: the baseline that every other algorithm has to beat."""
 
-from evo_coordinator.algorithms.base import Problem, Random, Search
+from evo_coordinator.algorithms.base import Batches, Problem, Random
 from evo_shared.architecture import Record
 
 
 class RandomSearch(Record, frozen=True):
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         yield problem.first_generation(rng)
         while True:
             yield problem.sample(problem.population, rng)

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_coordinator.algorithms.base import Probability, Problem, Random, Search, finite
+from evo_coordinator.algorithms.base import Batches, Probability, Problem, Random, finite
 from evo_coordinator.algorithms.differential import draw_crossover_rates, make_trials
 from evo_coordinator.algorithms.jade import archived, draw_weights, lehmer_mean, mutate
 from evo_shared.architecture import Record
@@ -15,7 +15,7 @@ class Shade(Record, frozen=True):
     memory: Annotated[int, Meta(ge=1, le=10**6)] | None = None  # H; by default the population
     top_share: Probability = 0.2  # the largest p
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         points = problem.first_generation(rng)
         losses = yield points
         size, archive = problem.population, points[:0]

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from evo_coordinator.algorithms.base import Problem, Random, Search, require_library
+from evo_coordinator.algorithms.base import Batches, Problem, Random, require_library
 from evo_shared.architecture import Record
 
 
@@ -12,7 +12,7 @@ class Tpe(Record, frozen=True):
     def __post_init__(self) -> None:
         require_library("optuna")
 
-    def search(self, problem: Problem, rng: Random) -> Search:
+    def search(self, problem: Problem, rng: Random) -> Batches:
         import optuna
 
         points = problem.first_generation(rng)

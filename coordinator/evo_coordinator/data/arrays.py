@@ -11,7 +11,7 @@ from evo_coordinator.data.decoding import without_needless_colour
 from evo_coordinator.data.loaded import Images, Pixels
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.errors import InputError
-from evo_shared.images import Recipe, preprocess
+from evo_shared.images import Preprocessing, preprocess
 
 _CHANNELS = (1, 3, 4)
 
@@ -41,7 +41,7 @@ def fit_images(images: Images, size: tuple[int, ...]) -> Images:
     fitted = np.empty((len(images), height, width, channels), np.uint8)
     for source, target in zip(images, fitted, strict=True):
         picture = Image.fromarray(source[..., 0] if channels == 1 else source)
-        target[:] = np.atleast_3d(np.asarray(preprocess(picture, Recipe(height, width))))
+        target[:] = np.atleast_3d(np.asarray(preprocess(picture, Preprocessing(height, width))))
     return fitted
 
 

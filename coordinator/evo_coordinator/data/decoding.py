@@ -13,7 +13,7 @@ from evo_coordinator.data.loaded import Images, Pixels, Progress
 from evo_coordinator.data.processes import Pool
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
-from evo_shared.images import Recipe, UnreadableImageError, is_deep, open_upright, preprocess
+from evo_shared.images import Preprocessing, UnreadableImageError, is_deep, open_upright, preprocess
 from evo_shared.machine import usable_cores
 
 _SAMPLE = 31
@@ -40,12 +40,12 @@ def decode_files(
     work = file_bytes // len(files) + _BYTES_PER_OPENING
     with closing(Pool(_processes(len(files) * work), "decodes images")) as pool:
         decode = partial(_decode, pool, work)
-        # A sample nearly always foretells the recipe, which saves opening every file twice.
+        # A sample nearly always foretells the preprocessing, which saves opening every file twice.
         sample = files[:: max(len(files) // _SAMPLE, 1)]
-        recipe = _fitting_recipe(decode(sample, Recipe(1, 1), lambda _: None), image_size)
-        decoded = decode(files, recipe, progress)
-        fitting = _fitting_recipe(decoded, image_size)
-        if fitting != recipe and not decoded.unreadable:
+        preprocessing = _fitted(decode(sample, Preprocessing(1, 1), lambda _: None), image_size)
+        decoded = decode(files, preprocessing, progress)
+        fitting = _fitted(decoded, image_size)
+        if fitting != preprocessing and not decoded.unreadable:
             del decoded
             decoded = decode(files, fitting, progress)
     if decoded.unreadable:
@@ -68,24 +68,24 @@ def without_needless_colour(images: Images) -> Images:
     return np.ascontiguousarray(images[..., :1])
 
 
-def _fitting_recipe(decoded: _Decoded, image_size: tuple[int, int] | None) -> Recipe:
+def _fitted(decoded: _Decoded, image_size: tuple[int, int] | None) -> Preprocessing:
     size = image_size or default_size(decoded.facts[:, :2])
-    return Recipe(*size, bits_in_use(int(decoded.facts[:, 2].max())))
+    return Preprocessing(*size, bits_in_use(int(decoded.facts[:, 2].max())))
 
 
 def _decode(
-    pool: Pool, work: int, files: list[str], recipe: Recipe, progress: Progress
+    pool: Pool, work: int, files: list[str], preprocessing: Preprocessing, progress: Progress
 ) -> _Decoded:
     """`work` is what one file costs, in bytes to decode."""
-    shape = len(files), recipe.height, recipe.width
+    shape = len(files), preprocessing.height, preprocessing.width
     check_limits(*shape, 1)
     images = np.zeros((*shape, 1), np.uint8)
     facts = np.empty((len(files), 3), np.int32)
     unreadable: dict[str, str] = {}
-    step = max(_BYTES_PER_TASK // max(work, 3 * recipe.height * recipe.width), 1)
+    step = max(_BYTES_PER_TASK // max(work, 3 * preprocessing.height * preprocessing.width), 1)
     tasks = [files[start : start + step] for start in range(0, len(files), step)]
     done = 0
-    for position, part in pool.map_unordered(partial(_decode_task, recipe), tasks):
+    for position, part in pool.map_unordered(partial(_decode_task, preprocessing), tasks):
         if part.images.shape[-1] > images.shape[-1]:
             check_limits(*shape, 3)
             images = np.repeat(images, 3, -1) if done else np.zeros((*shape, 3), np.uint8)
@@ -98,13 +98,13 @@ def _decode(
     return _Decoded(images, facts, unreadable)
 
 
-def _decode_task(recipe: Recipe, files: list[str]) -> _Decoded:
-    images = np.zeros((len(files), recipe.height, recipe.width, 1), np.uint8)
+def _decode_task(preprocessing: Preprocessing, files: list[str]) -> _Decoded:
+    images = np.zeros((len(files), preprocessing.height, preprocessing.width, 1), np.uint8)
     facts, unreadable = np.full((len(files), 3), (1, 1, 0), np.int32), {}
     for row, file in enumerate(files):
         try:
             image = open_upright(file)
-            fitted = preprocess(image, recipe)
+            fitted = preprocess(image, preprocessing)
         except UnreadableImageError as error:
             unreadable[file] = str(error)
             continue

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from evo_coordinator.data.loaded import Rows
 from evo_coordinator.data.names import natural_order, split_named, tidy, words
 from evo_coordinator.data.numerals import decimal_mark, plain_number
-from evo_coordinator.data.tables import NO_VALUE, Row, Table, is_header, read_table
+from evo_coordinator.data.tables import NO_VALUE, CsvTable, Row, is_header, read_table
 from evo_shared.errors import InputError
 from evo_shared.image_files import is_image_name, some
 
@@ -73,7 +73,7 @@ def _named(header: list[str]) -> Columns:
     return columns
 
 
-def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
+def _describe(table: CsvTable, row: Row, columns: Columns, rows: Rows) -> None:
     """Add the row's label, split and group to `rows`."""
     if (label := row.cells[columns["label"]]) in NO_VALUE:
         raise table.error(row.line, f"has no label{f', only {label!r}' if label else ''}")
@@ -88,7 +88,7 @@ def _describe(table: Table, row: Row, columns: Columns, rows: Rows) -> None:
 
 
 def _manifest(
-    table: Table, first: list[str], with_images: list[int], folder: Path, notes: list[str]
+    table: CsvTable, first: list[str], with_images: list[int], folder: Path, notes: list[str]
 ) -> Rows:
     header = None if any(map(is_image_name, first)) else first
     columns = _named(header or [])
@@ -133,7 +133,7 @@ def _located(folder: str, name: str) -> str:
 
 
 def _pixel_rows(
-    table: Table, head: list[list[str]], notes: list[str]
+    table: CsvTable, head: list[list[str]], notes: list[str]
 ) -> tuple[NDArray[np.float32], Rows]:
     header = head[0] if is_header(head[0], head[1:]) else None
     columns = _named(header or [])
@@ -185,7 +185,7 @@ def _is_number(cell: str) -> bool:
     return not math.isnan(plain_number(cell.replace(",", ".")))
 
 
-def _label_at_an_end(table: Table, header: list[str] | None, first: int, last: int) -> int:
+def _label_at_an_end(table: CsvTable, header: list[str] | None, first: int, last: int) -> int:
     """A corner pixel is nearly always blank or takes many values. Labels do neither."""
     ends = [(row.cells[first], row.cells[last]) for row in table.rows(header)]
     tallies = dict(zip((first, last), map(Counter, zip(*ends, strict=True)), strict=False))

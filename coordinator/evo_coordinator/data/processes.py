@@ -1,4 +1,4 @@
-"""joblib's process pool, made to end quietly with its user. Scripts need no `__main__` guard."""
+"""joblib's process pool, made to end quietly with its parent. Scripts need no `__main__` guard."""
 
 import gc
 import os
@@ -65,9 +65,12 @@ def _start(processes: int) -> Any:
 
     with ExitStack() as stack:
         # loky's `env` would miss the processes that track its semaphores.
-        for name, value in _VARIABLES.items():
-            stack.callback(_set_variable, name, os.environ.get(name))
-            os.environ[name] = value
+        for name in _VARIABLES:
+            if name in os.environ:
+                stack.callback(os.environ.update, {name: os.environ[name]})
+            else:
+                stack.callback(os.environ.pop, name)
+        os.environ.update(_VARIABLES)
         pool = ProcessPoolExecutor(
             processes, initializer=_prepare, initargs=(os.getpid(),), env=_VARIABLES
         )
@@ -77,13 +80,6 @@ def _start(processes: int) -> Any:
         stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         pool.submit(int)  # the first task starts them
     return pool
-
-
-def _set_variable(name: str, value: str | None) -> None:
-    if value is None:
-        del os.environ[name]
-    else:
-        os.environ[name] = value
 
 
 def _prepare(parent: int) -> None:

@@ -57,7 +57,7 @@ def assemble(pixels: Pixels, rows: Rows, notes: list[str]) -> Loaded:
 
     members = [np.flatnonzero(splits == split) for split in range(4)]
     members = [part[np.lexsort((labels[part], pictures[part]))] for part in members]
-    members[_TRAIN] = members[_TRAIN][_fair_order(labels[members[_TRAIN]])]
+    members[_TRAIN] = members[_TRAIN][_stratified_order(labels[members[_TRAIN]])]
     _check_coverage(classes, [labels[part] for part in members[:_DROPPED]], notes)
     if pixels.caching:
         pixels.caching.join()
@@ -169,7 +169,7 @@ def _hold_out(missing: list[int], splits: Numbers, units: Numbers, labels: Numbe
     splits[rows] = homes[units]
 
 
-def _fair_order(labels: Numbers) -> NDArray[np.intp]:
+def _stratified_order(labels: Numbers) -> NDArray[np.intp]:
     """Spread each class evenly, so that any first part holds its share of every class."""
     counts = np.bincount(labels)
     ranks = labels.argsort(kind="stable").argsort() - (counts.cumsum() - counts)[labels]

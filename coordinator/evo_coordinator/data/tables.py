@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class CsvTable:
     path: Path
     encoding: str
     delimiter: str
@@ -73,7 +73,7 @@ class Table:
                 raise self.error(reader.line_num, f"cannot be read: {error}") from error
 
 
-def read_table(path: Path, *, one_column: bool = False) -> Table:
+def read_table(path: Path, *, one_column: bool = False) -> CsvTable:
     """`one_column` accepts a file that nothing divides."""
     encoding = _encoding(path)
     with path.open(encoding=encoding) as file:
@@ -87,14 +87,14 @@ def read_table(path: Path, *, one_column: bool = False) -> Table:
     if not delimiter and not one_column:
         raise InputError(f"{path} has no columns divided by commas, semicolons or tabs")
     delimiter = delimiter or "\t"
-    head = list(islice(Table(path, encoding, delimiter)._filled_rows(), _SAMPLE_LINES))
+    head = list(islice(CsvTable(path, encoding, delimiter)._filled_rows(), _SAMPLE_LINES))
     if not head:
         raise InputError(f"{path} has only empty cells")
     # A title fills at most half of the columns that the rows below it fill.
     filled = [sum(map(bool, row.cells)) for row in head]
     start = next(i for i, count in enumerate(filled) if 2 * count > median_high(filled))
     width = max(len(head[start].cells), median_high(len(row.cells) for row in head[start:]))
-    return Table(path, encoding, delimiter, tuple(head[:start]), width)
+    return CsvTable(path, encoding, delimiter, tuple(head[:start]), width)
 
 
 def is_header(first: list[str], rest: list[list[str]], headings: Collection[str] = ()) -> bool:

@@ -19,7 +19,7 @@ _MOST_CODES = 10  # as in 0, 1, 2, 3+
 
 
 @dataclass(frozen=True)
-class Column:
+class DataColumn:
     name: str
     numbers: Numbers  # NaN where a cell holds none
     codes: Indices | None = None  # each cell's place in `spellings`; None if all are numbers
@@ -29,7 +29,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Indices | slice) -> "Column":
+    def __getitem__(self, rows: Indices | slice) -> "DataColumn":
         return replace(
             self,
             numbers=self.numbers[rows],
@@ -75,19 +75,19 @@ def numeral(number: float) -> str:
 
 def text_column(
     name: str, cells: Sequence[str], mark: Mark = "point", lines: Indices | None = None
-) -> Column:
+) -> DataColumn:
     places: dict[str, int] = {}
     codes = np.array([places.setdefault(cell, len(places)) for cell in cells], np.intp)
     spellings = ["" if cell in NO_VALUE else tidy(cell) for cell in places]
     numbers = np.array([number_in(cell, mark) for cell in spellings])
     if len(places) > 1000 and np.isnan(numbers).sum() == spellings.count(""):
-        return Column(name, numbers[codes], lines=lines)  # its text would only take memory
-    return Column(name, numbers[codes], codes, spellings, lines)
+        return DataColumn(name, numbers[codes], lines=lines)  # its text would only take memory
+    return DataColumn(name, numbers[codes], codes, spellings, lines)
 
 
-def array_column(name: str, values: NDArray[Any]) -> Column:
+def array_column(name: str, values: NDArray[Any]) -> DataColumn:
     if values.dtype.kind in "biuf":
-        column = Column(name, values.astype(np.float64))
+        column = DataColumn(name, values.astype(np.float64))
         if len(huge := np.flatnonzero(abs(column.numbers) > LARGEST)):
             raise column.error(huge[0], f"which is over the limit of {LARGEST:g}")
         return column

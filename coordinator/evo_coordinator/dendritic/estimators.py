@@ -14,18 +14,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from evo_coordinator.dendritic.columns import Column, array_column, unnamed
+from evo_coordinator.dendritic.columns import DataColumn, array_column, unnamed
 from evo_coordinator.dendritic.examples import Examples, without_ids
 from evo_coordinator.dendritic.fitting import fit_model
 from evo_coordinator.dendritic.ids import why_id
 from evo_coordinator.dendritic.model import Label, Model, read_model
 from evo_coordinator.dendritic.neuron import Numbers
 from evo_coordinator.dendritic.rules import describe
-from evo_coordinator.dendritic.settings import Settings
+from evo_coordinator.dendritic.settings import FitSettings
 from evo_shared.checking import checked
 from evo_shared.errors import InputError
 
-_DEFAULT = Settings()
+_DEFAULT = FitSettings()
 _ANY_CELLS: dict[str, Any] = {"dtype": None, "ensure_all_finite": False}
 
 
@@ -94,13 +94,13 @@ class _Dendritic(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _settings(self) -> Settings:
-        values = {name: getattr(self, name, None) for name in Settings.__struct_fields__}
+    def _settings(self) -> FitSettings:
+        values = {name: getattr(self, name, None) for name in FitSettings.__struct_fields__}
         values["parameters"], values["seed"] = dict(self.parameters or {}), self.random_state
         if not isinstance(self.random_state, int | np.integer):
             values["seed"] = check_random_state(self.random_state).randint(2**31)
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in values.items()}
-        return checked(plain, Settings, "parameter")
+        return checked(plain, FitSettings, "parameter")
 
     @_as_value_errors()
     def _fit(self, X: NDArray[Any], values: Numbers, target: object, classes: list[Label]) -> Self:
@@ -130,7 +130,7 @@ class _Dendritic(BaseEstimator):  # type: ignore[misc]
         return self.model_.predict(_columns(self.model_.features, cells), _warn)
 
 
-def _columns(names: Sequence[str], cells: NDArray[Any]) -> list[Column]:
+def _columns(names: Sequence[str], cells: NDArray[Any]) -> list[DataColumn]:
     return [array_column(name, values) for name, values in zip(names, cells.T, strict=True)]
 
 

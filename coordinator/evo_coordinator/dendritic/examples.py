@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from evo_coordinator.data.names import natural_order
-from evo_coordinator.dendritic.columns import Column, Indices, numeral
+from evo_coordinator.dendritic.columns import DataColumn, Indices, numeral
 from evo_coordinator.dendritic.ids import may_be_id, why_id
-from evo_coordinator.dendritic.inputs import Tell, spelling_key
+from evo_coordinator.dendritic.inputs import Notify, spelling_key
 from evo_coordinator.dendritic.model import Label
 from evo_coordinator.dendritic.neuron import Numbers
 from evo_coordinator.dendritic.sheets import Sheet
@@ -24,7 +24,7 @@ _MOST_NUMBERED_CLASSES = 20  # more whole numbers are taken for amounts
 class Examples:
     names: Sequence[str]  # all of the table's columns
     target: str
-    columns: Sequence[Column]  # those to learn from
+    columns: Sequence[DataColumn]  # those to learn from
     text: Collection[str]  # those among them that hold categories
     values: Numbers  # the target's, or each row's place in `classes`
     classes: tuple[Label, ...] = ()
@@ -48,14 +48,16 @@ class Examples:
         return self[np.flatnonzero(~held)], self[np.flatnonzero(held)]
 
 
-def without_ids(columns: Sequence[Column], keep: Collection[str], tell: Tell) -> list[Column]:
+def without_ids(
+    columns: Sequence[DataColumn], keep: Collection[str], notify: Notify
+) -> list[DataColumn]:
     kept = []
     for column in columns:
         if column.name not in keep and (reason := why_id(column)):
-            tell(f"Left out {column.name!r}: {reason}. The option `keep` would use it.")
+            notify(f"Left out {column.name!r}: {reason}. The option `keep` would use it.")
             continue
         if column.name not in keep and may_be_id(column):
-            tell(f"{column.name!r} is used, but may hold ids. If it does, leave it out.")
+            notify(f"{column.name!r} is used, but may hold ids. If it does, leave it out.")
         kept.append(column)
     return kept
 
@@ -66,23 +68,23 @@ def examples_in(
     kind: Kind | None,
     ignore: Collection[str],
     keep: Collection[str],
-    tell: Tell,
+    notify: Notify,
 ) -> Examples:
     goal = sheet.column(target)
     left_out = {goal.name, *(sheet.column(name).name for name in ignore)}
     values, classes = _target(goal, kind)
     others = [column for column in sheet.columns if column.name not in left_out]
-    columns = without_ids(others, [sheet.column(name).name for name in keep], tell)
+    columns = without_ids(others, [sheet.column(name).name for name in keep], notify)
     if not columns:
         raise InputError(f"{sheet.path} has no column to learn from, besides {goal.name!r}")
     text = [column.name for column in columns if column.is_text()]
     known = np.flatnonzero(~np.isnan(values))
     if lacking := len(values) - len(known):
-        tell(f"Left out {counted(lacking, 'row')} with no {goal.name!r}.")
+        notify(f"Left out {counted(lacking, 'row')} with no {goal.name!r}.")
     return Examples(sheet.names, goal.name, columns, text, values, classes)[known]
 
 
-def _target(column: Column, kind: Kind | None) -> tuple[Numbers, tuple[Label, ...]]:
+def _target(column: DataColumn, kind: Kind | None) -> tuple[Numbers, tuple[Label, ...]]:
     labels: list[Label]
     if kind != "regression" and column.is_text():
         cells = column.text()

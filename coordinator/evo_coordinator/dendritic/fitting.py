@@ -16,7 +16,7 @@ from evo_coordinator.dendritic.model import Model
 from evo_coordinator.dendritic.neuron import Neuron, Numbers, whole_neuron
 from evo_coordinator.dendritic.objective import Objective
 from evo_coordinator.dendritic.pruning import prune
-from evo_coordinator.dendritic.settings import Anatomy, Settings
+from evo_coordinator.dendritic.settings import FitSettings, Hyperparameters
 from evo_coordinator.dendritic.training import GradientDescent, make_trainer, require_room, train
 from evo_shared.errors import InputError
 
@@ -30,7 +30,7 @@ _SAMPLE_ROWS = 2048
 _FEW_INPUTS = 6  # each gets two synapses on a branch, which can then be open in a band
 
 
-def fit_model(examples: Examples, settings: Settings, jobs: int | None = None) -> Model:
+def fit_model(examples: Examples, settings: FitSettings, jobs: int | None = None) -> Model:
     """`jobs` threads train the neurons of several classes."""
     if not examples.columns:
         raise InputError("no column is left to learn from")
@@ -61,7 +61,7 @@ def fit_model(examples: Examples, settings: Settings, jobs: int | None = None) -
     )
 
 
-def _class_neuron(inputs: Numbers, targets: Numbers, settings: Settings) -> Neuron:
+def _class_neuron(inputs: Numbers, targets: Numbers, settings: FitSettings) -> Neuron:
     """Both sides count alike in training. The soma is then refitted to give probabilities."""
     share = float(targets.mean())
     weights = np.where(targets, 1 / share, 1 / (1 - share))
@@ -72,12 +72,12 @@ def _class_neuron(inputs: Numbers, targets: Numbers, settings: Settings) -> Neur
     return replace(neuron, soma_steepness=slope, soma_threshold=-soma.intercept_.item() / slope)
 
 
-def _constant(output: float, settings: Settings) -> Neuron:
+def _constant(output: float, settings: FitSettings) -> Neuron:
     return Neuron((), settings.steepness, 1.0, math.log(1 / output - 1))
 
 
 def _neuron(
-    inputs: Numbers, targets: Numbers, weights: Numbers, soma: float, settings: Settings
+    inputs: Numbers, targets: Numbers, weights: Numbers, soma: float, settings: FitSettings
 ) -> Neuron:
     trainer = make_trainer(settings.algorithm, settings.parameters)
     if not inputs.size or not np.ptp(targets):
@@ -90,17 +90,17 @@ def _neuron(
     chosen = _most_informative(*sample, settings.max_inputs, rng)
     if len(chosen) <= _FEW_INPUTS:
         chosen = chosen.repeat(2)
-    anatomy, seen = Anatomy(settings.branches, settings.steepness, soma), sample[0][:, chosen]
-    objective = Objective(anatomy, inputs[:, chosen], targets, weights)
+    hyper, seen = Hyperparameters(settings.branches, settings.steepness, soma), sample[0][:, chosen]
+    objective = Objective(hyper, inputs[:, chosen], targets, weights)
     # The search needs only to come near if the polish, which sees every row, follows it.
-    searched = Objective(anatomy, seen, *sample[1:]) if settings.polish else objective
-    starts = _open_neurons(anatomy, seen.mean(axis=0), settings.population, rng)
+    searched = Objective(hyper, seen, *sample[1:]) if settings.polish else objective
+    starts = _open_neurons(hyper, seen.mean(axis=0), settings.population, rng)
     point = train(searched, trainer, settings, starts).point
     rows = weights.sum() ** 2 / (weights**2).sum()  # what the weighted rows are worth
     sparse = _Penalised(objective, _PENALTY * settings.steepness / rows)
     polish = GradientDescent(min(_POLISH_STEP / settings.steepness, 0.1))
     point = polish.descend(sparse.with_gradient, point, settings.polish).point
-    neuron = whole_neuron(anatomy, point, chosen.tolist())
+    neuron = whole_neuron(hyper, point, chosen.tolist())
     return prune(neuron, inputs, targets, weights, settings.prune)
 
 
@@ -118,13 +118,13 @@ def _most_informative(
 
 
 def _open_neurons(
-    anatomy: Anatomy, typical: Numbers, count: int, rng: np.random.Generator
+    hyper: Hyperparameters, typical: Numbers, count: int, rng: np.random.Generator
 ) -> Numbers:
     """Neurons at their soma's threshold on a typical row. Uniform ones would have dead branches."""
-    shape = count, anatomy.branches, len(typical)
-    weights = rng.uniform(-1, 1, shape) * _FIRST_SLOPE / anatomy.steepness
-    gate = (anatomy.soma_threshold / anatomy.branches) ** (1 / len(typical))
-    thresholds = weights * typical + math.log(1 / gate - 1) / anatomy.steepness
+    shape = count, hyper.branches, len(typical)
+    weights = rng.uniform(-1, 1, shape) * _FIRST_SLOPE / hyper.steepness
+    gate = (hyper.soma_threshold / hyper.branches) ** (1 / len(typical))
+    thresholds = weights * typical + math.log(1 / gate - 1) / hyper.steepness
     return np.stack([weights, thresholds], axis=1).reshape(count, -1).clip(-1, 1)
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evo_coordinator.dendritic.columns import Column, Indices
+from evo_coordinator.dendritic.columns import DataColumn, Indices
 from evo_coordinator.dendritic.examples import Examples, without_ids
 from evo_coordinator.dendritic.fitting import fit_model
-from evo_coordinator.dendritic.inputs import MAX_VALUES, Tell
+from evo_coordinator.dendritic.inputs import MAX_VALUES, Notify
 from evo_coordinator.dendritic.neuron import Numbers
 from evo_coordinator.dendritic.scores import Scores, beside_baselines, errors
-from evo_coordinator.dendritic.settings import Settings, Window
+from evo_coordinator.dendritic.settings import FitSettings, Window
 from evo_coordinator.dendritic.sheets import Sheet
 from evo_coordinator.dendritic.times import Timeline, timeline
 from evo_shared.errors import InputError
@@ -50,8 +50,8 @@ def forecast(
     ignore: Collection[str],
     keep: Collection[str],
     window: Window,
-    settings: Settings,
-    tell: Tell,
+    settings: FitSettings,
+    notify: Notify,
 ) -> Forecasts:
     goal = sheet.column(target)
     goal.require_numbers()
@@ -63,9 +63,9 @@ def forecast(
         times = times._replace(period=window.period)
     order = f"by {' and '.join(map(repr, times.columns))}" if times.columns else "as in the file"
     season = f"; a season is {times.period} steps" if times.period else ""
-    tell(f"Rows are ordered {order}{season}.")
+    notify(f"Rows are ordered {order}{season}.")
     others = [column for column in others if column.name not in times.columns]
-    others = without_ids(others, [sheet.column(name).name for name in keep], tell)
+    others = without_ids(others, [sheet.column(name).name for name in keep], notify)
     goal, *others = (column[times.order] for column in (goal, *others))
     past, last = _past(goal, others, times, window), _carried(goal.numbers)
 
@@ -93,7 +93,7 @@ def forecast(
         raise InputError(f"{goal.name!r} has no values in the rows that the folds would test")
     parts = []
     for fold in np.unique(folds[tested]):
-        tell(f"Fold {fold} of {window.folds}: rows {fold * size:,} to {(fold + 1) * size - 1:,}.")
+        notify(f"Fold {fold} of {window.folds}: rows {fold * size:,} to {(fold + 1) * size - 1:,}.")
         parts.append(predict(scorable[folds == fold]))
     rows = scorable[tested] + ahead
     following = predict(np.flatnonzero(~np.isnan(goal.numbers))[-1:])
@@ -124,7 +124,9 @@ def _carried(values: Numbers) -> Numbers:
     return values[np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(len(values))))]
 
 
-def _past(goal: Column, others: Sequence[Column], times: Timeline, window: Window) -> list[Column]:
+def _past(
+    goal: DataColumn, others: Sequence[DataColumn], times: Timeline, window: Window
+) -> list[DataColumn]:
     """What is known at each row: the values there, their last changes, and the last season."""
     if len(goal) * (1 + len(others)) * window.lags > MAX_VALUES:
         raise InputError(f"rows times columns times --lags is over the limit of {MAX_VALUES:,}")
@@ -132,13 +134,16 @@ def _past(goal: Column, others: Sequence[Column], times: Timeline, window: Windo
     for column in (goal, *(column for column in others if not column.is_text())):
         values = _carried(column.require_numbers())
         changes = np.diff(values, prepend=np.full(window.lags, np.nan))
-        known.append(Column(column.name, values))
+        known.append(DataColumn(column.name, values))
         for lag in range(1, window.lags):
             recent = changes[window.lags - lag :][: len(values)]
-            known.append(Column(f"{column.name}, change {lag}", recent))
+            known.append(DataColumn(f"{column.name}, change {lag}", recent))
     if times.period:
         angle, values = 2 * np.pi * times.ticks / times.period, _carried(goal.numbers)
-        known += [Column("season, sine", np.sin(angle)), Column("season, cosine", np.cos(angle))]
+        known += [
+            DataColumn("season, sine", np.sin(angle)),
+            DataColumn("season, cosine", np.cos(angle)),
+        ]
         back = times.period * -(-window.horizon // times.period)
 
         def earlier(ticks: int) -> Numbers:
@@ -146,6 +151,6 @@ def _past(goal: Column, others: Sequence[Column], times: Timeline, window: Windo
             return np.where(rows >= 0, values[np.minimum(rows, np.arange(len(rows)))], np.nan)
 
         then = earlier(back - window.horizon)
-        known.append(Column("season, change", then - earlier(back)))
-        known.append(Column("season, gap", then - values))
+        known.append(DataColumn("season, change", then - earlier(back)))
+        known.append(DataColumn("season, gap", then - values))
     return known

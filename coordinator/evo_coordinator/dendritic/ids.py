@@ -3,14 +3,14 @@
 import numpy as np
 
 from evo_coordinator.data.names import words
-from evo_coordinator.dendritic.columns import Column
+from evo_coordinator.dendritic.columns import DataColumn
 
 _ALWAYS = {"id", "uuid", "guid", "identifier", "idx", "rowid", "rownames"}
 _IF_DISTINCT = {"index", "unnamed", "code", "key", "no", "nr", "serial", "row"}
 _FEWEST_ROWS = 20  # in fewer, values differ by chance
 
 
-def why_id(column: Column) -> str | None:
+def why_id(column: DataColumn) -> str | None:
     name = words(column.name)
     if name and name[-1] in _ALWAYS:
         return "its heading says that it holds ids"
@@ -29,7 +29,7 @@ def why_id(column: Column) -> str | None:
     return None
 
 
-def may_be_id(column: Column) -> bool:
+def may_be_id(column: DataColumn) -> bool:
     """Prices and counts look the same, so such a column is used, with a note."""
     if column.is_text() or not distinct_whole_numbers(column):
         return False
@@ -38,7 +38,7 @@ def may_be_id(column: Column) -> bool:
     return bool(same_length or (steps > 0).all() or (steps < 0).all())
 
 
-def distinct_whole_numbers(column: Column) -> bool:
+def distinct_whole_numbers(column: DataColumn) -> bool:
     numbers = column.numbers
     return (
         len(numbers) >= _FEWEST_ROWS

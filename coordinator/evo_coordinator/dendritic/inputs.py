@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta
 
 from evo_coordinator.data.numerals import LARGEST
-from evo_coordinator.dendritic.columns import Column
+from evo_coordinator.dendritic.columns import DataColumn
 from evo_coordinator.dendritic.neuron import Numbers
 from evo_shared.architecture import Record
 from evo_shared.errors import InputError
@@ -18,11 +18,11 @@ from evo_shared.image_files import some
 MAX_CATEGORIES = 50  # a column's most frequent ones get an input each
 MAX_VALUES = 100_000_000  # rows times inputs
 Finite = Annotated[float, Meta(ge=-10 * LARGEST, le=10 * LARGEST)]
-Tell = Callable[[str], None]
+Notify = Callable[[str], None]
 
 
 def quiet(_: str) -> None:
-    """Tells nobody."""
+    """Notifies nobody."""
 
 
 class Scaled(Record, frozen=True, tag="number", tag_field="kind"):
@@ -56,7 +56,9 @@ class Encoding(Record, frozen=True):
     def columns(self) -> list[str]:
         return list(dict.fromkeys(one.column for one in self.inputs))
 
-    def encode(self, columns: Iterable[Column], tell: Tell = quiet, clip: bool = True) -> Numbers:
+    def encode(
+        self, columns: Iterable[DataColumn], notify: Notify = quiet, clip: bool = True
+    ) -> Numbers:
         """A category that training did not see matches no input, and is told."""
         named = {column.name: column for column in columns}
         rows = len(next(iter(named.values())))
@@ -73,7 +75,7 @@ class Encoding(Record, frozen=True):
         for name in self.columns:
             column = named[name]
             values[name] = (
-                _coded(column, codes[name], tell) if name in codes else column.require_numbers()
+                _coded(column, codes[name], notify) if name in codes else column.require_numbers()
             )
         encoded = np.empty((rows, len(self.inputs)), order="F")
         for place, one in enumerate(self.inputs):
@@ -96,7 +98,7 @@ class Encoding(Record, frozen=True):
                 raise ValueError(f"the inputs of {one.column!r} do not fit its categories")
 
 
-def learn_encoding(columns: Sequence[Column], text: Iterable[str]) -> Encoding:
+def learn_encoding(columns: Sequence[DataColumn], text: Iterable[str]) -> Encoding:
     """`text` names the columns of categories. A column that never varies gives no input."""
     inputs: list[Input] = []
     categories: dict[str, tuple[str, ...]] = {}
@@ -130,7 +132,7 @@ def spelling_key(category: str) -> str:
     return unicodedata.normalize("NFKC", category).casefold().removesuffix(".")
 
 
-def _categories(column: Column) -> tuple[str, ...]:
+def _categories(column: DataColumn) -> tuple[str, ...]:
     """The most frequent first, each in its most frequent spelling."""
     counts: Counter[str] = Counter()
     spellings: dict[str, str] = {}
@@ -139,11 +141,11 @@ def _categories(column: Column) -> tuple[str, ...]:
     return tuple(cell for cell, _ in counts.most_common())
 
 
-def _coded(column: Column, codes: Mapping[str, int], tell: Tell) -> Numbers:
+def _coded(column: DataColumn, codes: Mapping[str, int], notify: Notify) -> Numbers:
     cells = column.text()
     found = {cell: codes.get(spelling_key(cell), -1) for cell in dict.fromkeys(cells)}
     if unseen := [cell for cell, code in found.items() if cell and code < 0]:
-        tell(
+        notify(
             f"{column.name!r} has {some(unseen)}, which training did not see: "
             "such a cell matches no category that the model's rules name."
         )

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from evo_coordinator.dendritic.columns import Column
-from evo_coordinator.dendritic.inputs import Encoding, Finite, Tell, quiet
+from evo_coordinator.dendritic.columns import DataColumn
+from evo_coordinator.dendritic.inputs import Encoding, Finite, Notify, quiet
 from evo_coordinator.dendritic.neuron import Neuron, Numbers
 from evo_shared.architecture import Record
 from evo_shared.errors import InputError
@@ -41,9 +41,9 @@ class Model(Record, frozen=True, kw_only=True):
     def features(self) -> list[str]:
         return [name for name in self.columns if name != self.target]
 
-    def predict(self, columns: Iterable[Column], tell: Tell = quiet) -> Numbers:
+    def predict(self, columns: Iterable[DataColumn], notify: Notify = quiet) -> Numbers:
         """Each row's value or, in a classification, its probability of each class."""
-        inputs = self.encoding.encode(columns, tell)
+        inputs = self.encoding.encode(columns, notify)
         outputs = np.column_stack([neuron.output(inputs) for neuron in self.neurons])
         if not self.classes:
             return self.scale[0] + outputs[:, 0] * (self.scale[1] - self.scale[0])

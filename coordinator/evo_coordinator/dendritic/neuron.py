@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from evo_coordinator.dendritic.settings import Anatomy, Steepness
+from evo_coordinator.dendritic.settings import Hyperparameters, Steepness
 from evo_shared.architecture import Record
 
 Numbers = NDArray[np.float64]
@@ -53,12 +53,12 @@ class Neuron(Record, frozen=True):
         return sigmoid(self.soma_steepness * (self.membrane(inputs) - self.soma_threshold))  # Eq. 5
 
 
-def whole_neuron(anatomy: Anatomy, point: Numbers, inputs: Sequence[int] = ()) -> Neuron:
+def whole_neuron(hyper: Hyperparameters, point: Numbers, inputs: Sequence[int] = ()) -> Neuron:
     """The neuron of a point of the search, with every synapse. `inputs` renumbers them."""
-    pairs = np.moveaxis(point.reshape(2, anatomy.branches, -1), 0, -1).tolist()
+    pairs = np.moveaxis(point.reshape(2, hyper.branches, -1), 0, -1).tolist()
     inputs = inputs or range(len(pairs[0]))
     branches = tuple(
         Branch(1.0, tuple(Synapse(inputs[i], *pair) for i, pair in enumerate(branch)))
         for branch in pairs
     )
-    return Neuron(branches, anatomy.steepness, anatomy.soma_steepness, anatomy.soma_threshold)
+    return Neuron(branches, hyper.steepness, hyper.soma_steepness, hyper.soma_threshold)

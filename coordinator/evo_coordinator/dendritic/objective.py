@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from evo_coordinator.algorithms.base import Losses, Points
 from evo_coordinator.dendritic import kernels
 from evo_coordinator.dendritic.neuron import Numbers
-from evo_coordinator.dendritic.settings import Anatomy
+from evo_coordinator.dendritic.settings import Hyperparameters
 
 _VECTOR_ROWS = 16  # what one pass of a vectorised loop takes
 _BLOCK_ROWS = 512
@@ -18,10 +18,14 @@ class Objective:
     """A point is all weights, then all thresholds, branch by branch (Eq. 2)."""
 
     def __init__(
-        self, anatomy: Anatomy, inputs: Numbers, targets: Numbers, weights: Numbers | None = None
+        self,
+        hyper: Hyperparameters,
+        inputs: Numbers,
+        targets: Numbers,
+        weights: Numbers | None = None,
     ) -> None:
         rows, columns = inputs.shape
-        self.shape = (2, anatomy.branches, columns)
+        self.shape = (2, hyper.branches, columns)
         self.size = math.prod(self.shape)
         blocks = math.ceil(rows / _BLOCK_ROWS)
         width = math.ceil(rows / blocks / _VECTOR_ROWS) * _VECTOR_ROWS
@@ -36,11 +40,11 @@ class Objective:
         self._rows = blocked(inputs), blocked(targets), blocked(weights / weights.mean())
         self._count = rows
         self._constants = (
-            float(anatomy.steepness),
-            float(anatomy.soma_steepness),
-            float(anatomy.soma_threshold),
+            float(hyper.steepness),
+            float(hyper.soma_steepness),
+            float(hyper.soma_threshold),
         )
-        self._scratch = np.empty((anatomy.branches, width), np.float32), np.empty(width, np.float32)
+        self._scratch = np.empty((hyper.branches, width), np.float32), np.empty(width, np.float32)
 
     def __call__(self, points: Points) -> Losses:
         neurons = np.ascontiguousarray(points, np.float32).reshape(-1, *self.shape)

@@ -24,7 +24,7 @@ class Rule(NamedTuple):
     conditions: list[Condition]
 
 
-class Reading(NamedTuple):
+class RuleSet(NamedTuple):
     """One neuron."""
 
     outcome: str
@@ -32,14 +32,14 @@ class Reading(NamedTuple):
     rules: list[Rule]
 
 
-def read_neurons(model: Model) -> list[Reading]:
+def read_neurons(model: Model) -> list[RuleSet]:
     if model.classes:
         outcomes = [f"{model.target} = {label}" for label in model.classes[-len(model.neurons) :]]
     else:
         low, high = model.scale
         outcomes = [f"{model.target} > {_rounded((low + high) / 2, high - low or 1)}"]
     return [
-        Reading(outcome, neuron.soma_threshold, [_rule(model, neuron, b) for b in neuron.branches])
+        RuleSet(outcome, neuron.soma_threshold, [_rule(model, neuron, b) for b in neuron.branches])
         for outcome, neuron in zip(outcomes, model.neurons, strict=True)
     ]
 

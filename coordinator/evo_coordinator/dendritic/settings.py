@@ -17,7 +17,7 @@ Branches = Annotated[int, _about("Branches of a neuron (M).", ge=1, le=1000)]
 Steepness = Annotated[float, _about("How sharply a synapse switches (k).", ge=0.01, le=1000)]
 
 
-class Anatomy(Record, frozen=True):
+class Hyperparameters(Record, frozen=True):
     """What training leaves as it is. The defaults are those for the paper's tasks."""
 
     branches: Branches = 10
@@ -36,7 +36,7 @@ class Budget(Record, frozen=True):
         return self.population * (self.generations + 1)
 
 
-class Settings(Budget, frozen=True):
+class FitSettings(Budget, frozen=True):
     """For a user's table."""
 
     algorithm: Annotated[str, _about(f"Any algorithm of `bench`, or {GRADIENT_DESCENT}.")] = "dsnde"

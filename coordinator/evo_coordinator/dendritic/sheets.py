@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from evo_coordinator.data.names import tidy
 from evo_coordinator.data.numerals import Mark, decimal_mark, marks_of
-from evo_coordinator.data.tables import Row, Table, is_header, read_table
-from evo_coordinator.dendritic.columns import Column, Indices, find, text_column, unnamed
+from evo_coordinator.data.tables import CsvTable, Row, is_header, read_table
+from evo_coordinator.dendritic.columns import DataColumn, Indices, find, text_column, unnamed
 from evo_coordinator.dendritic.model import Model
 from evo_coordinator.words import counted
 from evo_shared.errors import InputError
@@ -27,7 +27,7 @@ _SAMPLE_ROWS = 1000
 @dataclass(frozen=True)
 class Sheet:
     path: Path
-    columns: list[Column]
+    columns: list[DataColumn]
     lines: Indices
     has_header: bool
     notes: list[str]
@@ -36,7 +36,7 @@ class Sheet:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def column(self, wanted: str) -> Column:
+    def column(self, wanted: str) -> DataColumn:
         return self.columns[find(self.names, wanted)]
 
 
@@ -58,7 +58,7 @@ def read_sheet(
     return Sheet(path, columns, lines, header, notes + table.notes)
 
 
-def _names(table: Table, header: Row) -> list[str]:
+def _names(table: CsvTable, header: Row) -> list[str]:
     if not header.cells[-1]:  # R leaves out the first heading, which would shift all the others
         raise table.error(header.line, f"has fewer headings than the {table.width} columns")
     names = [tidy(a) or b for a, b in zip(header.cells, unnamed(table.width), strict=True)]
@@ -68,7 +68,7 @@ def _names(table: Table, header: Row) -> list[str]:
     return names
 
 
-def _cells(table: Table, rows: Iterator[Row]) -> tuple[NDArray[Any], Indices]:
+def _cells(table: CsvTable, rows: Iterator[Row]) -> tuple[NDArray[Any], Indices]:
     """Column by column. NumPy's strings take a quarter of the memory of Python's."""
     parts, lines = [], []
     while part := list(islice(rows, 1 + 100_000 // table.width)):
@@ -81,7 +81,7 @@ def _cells(table: Table, rows: Iterator[Row]) -> tuple[NDArray[Any], Indices]:
     return np.concatenate(parts).T, np.array(lines, np.intp)
 
 
-def _decimal_mark(table: Table, cells: NDArray[Any], lines: Indices) -> Mark:
+def _decimal_mark(table: CsvTable, cells: NDArray[Any], lines: Indices) -> Mark:
     def marked() -> Iterator[tuple[int, str]]:
         for column in cells:
             has_mark = (np.strings.find(column, ",") >= 0) | (np.strings.find(column, ".") >= 0)
@@ -97,7 +97,7 @@ def _decimal_mark(table: Table, cells: NDArray[Any], lines: Indices) -> Mark:
     return "point"
 
 
-def columns_for(model: Model, sheet: Sheet) -> list[Column]:
+def columns_for(model: Model, sheet: Sheet) -> list[DataColumn]:
     """The model's columns: by heading or, in a table without a header, by position."""
     needed = model.encoding.columns
     if not sheet.has_header or set(needed) <= set(unnamed(len(model.columns))):

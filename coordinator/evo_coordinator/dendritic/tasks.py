@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evo_coordinator.dendritic.columns import Column, Indices
+from evo_coordinator.dendritic.columns import DataColumn, Indices
 from evo_coordinator.dendritic.neuron import Numbers, sigmoid
 from evo_coordinator.dendritic.sheets import read_sheet
 from evo_coordinator.problems.functions import griewank, rosenbrock, sphere
@@ -19,7 +19,7 @@ _UCI = "https://archive.ics.uci.edu/dataset"
 Grid = tuple[float, float, float]  # first, step, last
 
 
-class Split(NamedTuple):
+class TrainTest(NamedTuple):
     inputs: Numbers
     targets: Numbers
     test_inputs: Numbers
@@ -27,13 +27,13 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class TaskData:
     inputs: Numbers
     targets: Numbers
     train: slice | None = None  # None draws 70 % for each run
     test: slice | None = None
 
-    def split(self, seed: int) -> Split:
+    def split(self, seed: int) -> TrainTest:
         """Filled and scaled by the training rows. Targets that lie in [0, 1] stay as they are."""
         train: Indices | slice
         test: Indices | slice
@@ -46,7 +46,7 @@ class Rows:
         inputs, targets = _scaled(filled, train), self.targets
         if targets[train].min() < 0 or targets[train].max() > 1:
             targets = _scaled(targets, train)
-        return Split(inputs[train], targets[train], inputs[test], targets[test])
+        return TrainTest(inputs[train], targets[train], inputs[test], targets[test])
 
 
 def _scaled(values: Numbers, train: Indices | slice) -> Numbers:
@@ -55,14 +55,14 @@ def _scaled(values: Numbers, train: Indices | slice) -> Numbers:
 
 
 @dataclass(frozen=True)
-class Task:
-    make: Callable[..., Rows]  # from the file's columns, if there is a file
+class PaperTask:
+    make: Callable[..., TaskData]  # from the file's columns, if there is a file
     classifies: bool = False
     file: str | None = None
     shape: tuple[int, int] = (0, 0)  # the file's fewest rows, and its columns (0 for any number)
     source: str = ""
 
-    def load(self, folder: Path | None) -> Rows | None:
+    def load(self, folder: Path | None) -> TaskData | None:
         """None if the folder lacks the file."""
         if self.file is None:
             return self.make()
@@ -84,50 +84,50 @@ class Task:
 _ALL = slice(None)
 
 
-def _parity() -> Rows:
+def _parity() -> TaskData:
     bits = np.array(list(itertools.product((0.0, 1.0), repeat=3)))
-    return Rows(bits, bits.sum(axis=1) % 2, _ALL, _ALL)
+    return TaskData(bits, bits.sum(axis=1) % 2, _ALL, _ALL)
 
 
-def _numbers(columns: Sequence[Column]) -> Numbers:
+def _numbers(columns: Sequence[DataColumn]) -> Numbers:
     return np.column_stack([column.require_numbers() for column in columns])
 
 
-def _balloons(columns: Sequence[Column]) -> Rows:
+def _balloons(columns: Sequence[DataColumn]) -> TaskData:
     table = np.column_stack([np.unique(c.text(), return_inverse=True)[1] > 0 for c in columns])
-    return Rows(table[:, :-1].astype(float), table[:, -1].astype(float), _ALL, _ALL)
+    return TaskData(table[:, :-1].astype(float), table[:, -1].astype(float), _ALL, _ALL)
 
 
-def _iris(columns: Sequence[Column]) -> Rows:
+def _iris(columns: Sequence[DataColumn]) -> TaskData:
     others = np.array([float("setosa" not in name.lower()) for name in columns[4].text()])
-    return Rows(_numbers(columns[:4]), others, _ALL, _ALL)
+    return TaskData(_numbers(columns[:4]), others, _ALL, _ALL)
 
 
-def _cancer(columns: Sequence[Column]) -> Rows:
+def _cancer(columns: Sequence[DataColumn]) -> TaskData:
     table = _numbers(columns[1:])
-    return Rows(table[:, :-1], 1.0 * (table[:, -1] == 4))
+    return TaskData(table[:, :-1], 1.0 * (table[:, -1] == 4))
 
 
-def _heart(columns: Sequence[Column]) -> Rows:
+def _heart(columns: Sequence[DataColumn]) -> TaskData:
     """As the authors have it: whole rows only, without sex, blood sugar and the resting ECG."""
     table = _numbers(columns)
     table = table[~np.isnan(table).any(axis=1)]
-    return Rows(np.delete(table, [1, 5, 6, 13], axis=1), (table[:, -1] > 0).astype(float))
+    return TaskData(np.delete(table, [1, 5, 6, 13], axis=1), (table[:, -1] > 0).astype(float))
 
 
 def _sampled(
     function: Callable[[Numbers], Numbers], dimensions: int, train: Grid, test: Grid
-) -> Rows:
+) -> TaskData:
     axes = (np.arange(first, last + 1e-9, step) for first, step, last in (train, test))
     grids = [np.array(list(itertools.product(axis, repeat=dimensions))) for axis in axes]
     points, count = np.concatenate(grids), len(grids[0])
-    return Rows(points, function(points).ravel(), slice(count), slice(count, None))
+    return TaskData(points, function(points).ravel(), slice(count), slice(count, None))
 
 
-def _delayed(series: Numbers, delays: Sequence[int], train: int) -> Rows:
+def _delayed(series: Numbers, delays: Sequence[int], train: int) -> TaskData:
     start = max(delays)
     inputs = np.column_stack([series[start - delay : -delay] for delay in delays])
-    return Rows(inputs, series[start:], slice(train), slice(train, None))
+    return TaskData(inputs, series[start:], slice(train), slice(train, None))
 
 
 def mackey_glass(length: int = 1000, substeps: int = 10) -> Numbers:
@@ -140,34 +140,36 @@ def mackey_glass(length: int = 1000, substeps: int = 10) -> Numbers:
     return np.array(x[delay::substeps])
 
 
-def _gas_furnace(columns: Sequence[Column]) -> Rows:
+def _gas_furnace(columns: Sequence[DataColumn]) -> TaskData:
     rate, co2 = _numbers(columns).T
-    return Rows(np.column_stack([co2[3:-1], rate[:-4]]), co2[4:], slice(140), slice(140, None))
+    return TaskData(np.column_stack([co2[3:-1], rate[:-4]]), co2[4:], slice(140), slice(140, None))
 
 
-def _eeg(columns: Sequence[Column]) -> Rows:
+def _eeg(columns: Sequence[DataColumn]) -> TaskData:
     return _delayed(columns[0].require_numbers()[:2500], (8, 4, 2, 1), 1000)
 
 
 def _function(
     function: Callable[[Numbers], Numbers], dimensions: int, train: Grid, test: Grid
-) -> Task:
-    return Task(partial(_sampled, function, dimensions, train, test))
+) -> PaperTask:
+    return PaperTask(partial(_sampled, function, dimensions, train, test))
 
 
 _TURN = 2 * np.pi
 TASKS = {
-    "xor": Task(_parity, True),
-    "balloons": Task(_balloons, True, "balloons.data", (16, 5), f"{_UCI}/13/balloons"),
-    "iris": Task(_iris, True, "iris.data", (150, 5), f"{_UCI}/53/iris"),
-    "cancer": Task(
+    "xor": PaperTask(_parity, True),
+    "balloons": PaperTask(_balloons, True, "balloons.data", (16, 5), f"{_UCI}/13/balloons"),
+    "iris": PaperTask(_iris, True, "iris.data", (150, 5), f"{_UCI}/53/iris"),
+    "cancer": PaperTask(
         _cancer,
         True,
         "breast-cancer-wisconsin.data",
         (683, 11),
         f"{_UCI}/15/breast+cancer+wisconsin+original",
     ),
-    "heart": Task(_heart, True, "processed.cleveland.data", (297, 14), f"{_UCI}/45/heart+disease"),
+    "heart": PaperTask(
+        _heart, True, "processed.cleveland.data", (297, 14), f"{_UCI}/45/heart+disease"
+    ),
     "sigmoid": _function(sigmoid, 1, (-3, 0.1, 3), (-3, 0.05, 3)),
     "cosine": _function(
         lambda x: np.cos(np.pi * x / 2) ** 7, 1, (1.25, 0.05, 2.75), (1.25, 0.04, 2.75)
@@ -176,9 +178,9 @@ TASKS = {
     "sphere": _function(lambda x: sphere(x) / 8, 2, (-2, 0.2, 2), (-2, 0.1, 2)),
     "rosenbrock": _function(rosenbrock, 5, (-5, 3, 4), (-5, 2, 5)),
     "griewank": _function(lambda x: griewank(x) / 2, 2, (-2, 0.2, 2), (-2, 0.1, 2)),
-    "mackey-glass": Task(lambda: _delayed(mackey_glass(), (19, 13, 7, 1), 450)),
-    "eeg": Task(_eeg, False, "eeg.csv", (2500, 0), "one channel of an EEG recording"),
-    "box-jenkins": Task(
+    "mackey-glass": PaperTask(lambda: _delayed(mackey_glass(), (19, 13, 7, 1), 450)),
+    "eeg": PaperTask(_eeg, False, "eeg.csv", (2500, 0), "one channel of an EEG recording"),
+    "box-jenkins": PaperTask(
         _gas_furnace, False, "gas-furnace.csv", (296, 2), "https://openmv.net/info/gas-furnace"
     ),
 }

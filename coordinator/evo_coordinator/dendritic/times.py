@@ -9,7 +9,7 @@ import numpy as np
 from dateutil import parser
 
 from evo_coordinator.data.names import words
-from evo_coordinator.dendritic.columns import Column, Indices
+from evo_coordinator.dendritic.columns import DataColumn, Indices
 from evo_coordinator.dendritic.neuron import Numbers
 
 _DATE = re.compile(r"\d{4}-\d\d|\d+[-/.]\d+[-/.]\d+|\d+/\d{4}|[A-Za-z]{3}.*\d\d$|\d+.[A-Za-z]{3}")
@@ -27,7 +27,7 @@ class Timeline(NamedTuple):
     period: int  # ticks in the day, week or year that is likely to repeat; 0 if there is none
 
 
-def timeline(columns: Sequence[Column], rows: int) -> Timeline:
+def timeline(columns: Sequence[DataColumn], rows: int) -> Timeline:
     """Without a column of times, the rows are in the file's order."""
     first = {c.name: next(filter(None, c.text())) for c in columns if c.is_text()}
     dates = [c for c in columns if _DATE.match(first.get(c.name, "")) and _is_time(first[c.name])]
@@ -63,7 +63,7 @@ def _seconds(cells: Sequence[str], day_first: bool | None) -> Numbers:
     return seconds
 
 
-def _dated(columns: list[Column]) -> Timeline:
+def _dated(columns: list[DataColumn]) -> Timeline:
     cells = [" ".join(parts) for parts in zip(*(column.text() for column in columns), strict=True)]
     seconds = _seconds(cells, None)
     if np.isnan(seconds).any():

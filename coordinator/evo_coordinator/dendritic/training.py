@@ -21,7 +21,7 @@ WithGradient = Callable[[Points], tuple[float, Points]]
 STEP_COST = 3  # evaluations: a gradient takes one pass forward and about two back
 
 
-class Trained(NamedTuple):
+class Solution(NamedTuple):
     point: Points
     progress: list[tuple[int, float]]  # evaluations and the least loss, whenever that fell
 
@@ -31,7 +31,7 @@ class GradientDescent(Record, frozen=True):
 
     learning_rate: Annotated[float, Meta(gt=0, le=10)] = 0.03
 
-    def descend(self, with_gradient: WithGradient, point: Points, steps: int) -> Trained:
+    def descend(self, with_gradient: WithGradient, point: Points, steps: int) -> Solution:
         best, least, progress = point, np.inf, []
         mean, square = np.zeros_like(point), np.zeros_like(point)
         for step in range(1, steps + 1):
@@ -44,7 +44,7 @@ class GradientDescent(Record, frozen=True):
             rate = self.learning_rate * min(1, 2 * (1 - step / steps))  # falls to 0 in the end
             size = rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
             point = np.minimum(np.maximum(point - size * mean / (np.sqrt(square) + 1e-12), -1), 1)
-        return Trained(best, progress)
+        return Solution(best, progress)
 
 
 Trainer = Algorithm | GradientDescent
@@ -60,7 +60,7 @@ def make_trainer(name: str, parameters: Mapping[str, object]) -> Trainer:
 
 def train(
     objective: Objective, trainer: Trainer, budget: Budget, starts: Points | None = None
-) -> Trained:
+) -> Solution:
     """Gradient descent spends the same budget, from the best of a first generation."""
     bound = np.ones(objective.size)
     problem = Problem(-bound, bound, budget.population, budget.generations, starts)
@@ -69,9 +69,9 @@ def train(
         steps = max(1, (budget.evaluations - budget.population) // STEP_COST)
         best_first = points[objective(points).argmin()]
         point, progress = trainer.descend(objective.with_gradient, best_first, steps)
-        return Trained(point, [(spent + budget.population, loss) for spent, loss in progress])
+        return Solution(point, [(spent + budget.population, loss) for spent, loss in progress])
     best = spend(budget.evaluations, trainer, problem, lambda at, _: objective(at), budget.seed)
-    return Trained(best.point, best.progress)
+    return Solution(best.point, best.progress)
 
 
 def require_room(population: int, branches: int, inputs: int) -> None:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from evo_coordinator.report.tables import Column, Table
+from evo_coordinator.studies import statistics
 from evo_coordinator.studies.results import Samples
-from evo_coordinator.studies.statistics import LEVEL, Duel, duels, friedman, methods_of, summarise
 
 SHOWN_ROWS = 30
 _FOR_RIVAL = {"win": "worse", "tie": "tie", "loss": "better"}
@@ -24,39 +24,43 @@ def compare(
     losses = samples
     if higher_is_better:
         losses = {p: {m: -sample for m, sample in cell.items()} for p, cell in samples.items()}
-    fought = duels(losses, reference)
+    tests = statistics.pair_tests(losses, reference)
     rows = []
     for problem, methods in samples.items():
         for method, sample in methods.items():
-            best, mean, std, median, worst = summarise(sample)
+            best, mean, std, median, worst = statistics.summarise(sample)
             if higher_is_better:
                 best, worst = worst, best
-            duel = fought.get(method, {}).get(problem)
-            test = (duel.p, _FOR_RIVAL[duel.verdict]) if duel else (None, None)
+            pair = tests.get(method, {}).get(problem)
+            test = (pair.p, _FOR_RIVAL[pair.verdict]) if pair else (None, None)
             row = problem, method, len(sample), best, mean, std, median, worst
-            rows.append(row + test if fought else row)
+            rows.append(row + test if tests else row)
     columns = [
         *(Column("Problem"), Column("Method"), Column("Runs", str)),
         *(Column(title, show) for title in ("Best", "Mean", "Std", "Median", "Worst")),
-        *([Column("p", "{:.2g}".format), Column(f"Against {reference}")] if fought else []),
+        *([Column("p", "{:.2g}".format), Column(f"Against {reference}")] if tests else []),
     ]
     note = (
         f"p is the two-sided rank-sum test's against {reference}, with Holm's correction over "
-        f"each rival's problems. A tie has p of {LEVEL} or more."
+        f"each rival's problems. A tie has p of {statistics.LEVEL} or more."
     )
     stem = name.lower().replace(" ", "-")
     title = f"The {name} of each method on each problem"
-    summary = Table(f"{stem}-summary", columns, rows, SHOWN_ROWS, title, note if fought else "")
-    return [summary, _standings(losses, reference, fought, stem, name)] if fought else [summary]
+    summary = Table(f"{stem}-summary", columns, rows, SHOWN_ROWS, title, note if tests else "")
+    return [summary, _standings(losses, reference, tests, stem, name)] if tests else [summary]
 
 
 def _standings(
-    losses: Samples, reference: str, fought: dict[str, dict[str, Duel]], stem: str, name: str
+    losses: Samples,
+    reference: str,
+    tests: dict[str, dict[str, statistics.PairTest]],
+    stem: str,
+    name: str,
 ) -> Table:
-    ranking = friedman(losses)
+    ranking = statistics.friedman(losses)
     rows = []
-    for method in methods_of(losses):
-        verdicts = Counter(duel.verdict for duel in fought.get(method, {}).values())
+    for method in statistics.methods_of(losses):
+        verdicts = Counter(pair.verdict for pair in tests.get(method, {}).values())
         counts = [verdicts[kind] if verdicts else None for kind in ("win", "tie", "loss")]
         rows.append((method, ranking.mean_ranks.get(method), *counts))
     columns = [

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from evo_coordinator.dendritic.inputs import Tell
-from evo_coordinator.dendritic.settings import Anatomy, Budget
-from evo_coordinator.dendritic.tasks import TASKS, Rows
+from evo_coordinator.dendritic.inputs import Notify
+from evo_coordinator.dendritic.settings import Budget, Hyperparameters
+from evo_coordinator.dendritic.tasks import TASKS, TaskData
 from evo_coordinator.dendritic.training import make_trainer, require_room
 from evo_coordinator.report.charts import Axis, count_tick
 from evo_coordinator.report.tables import Column, Table
@@ -31,7 +31,7 @@ def study(
     algorithms: Sequence[str],
     runs: int,
     workers: int | None,
-    tell: Tell,
+    notify: Notify,
 ) -> Findings:
     """The first algorithm is compared with the others. No tasks means all."""
     if runner.folder is not None and not runner.folder.is_dir():
@@ -42,23 +42,23 @@ def study(
         if name not in TASKS:
             raise unknown("task", name, TASKS)
     loaded = {name: TASKS[name].load(runner.folder) for name in tasks or TASKS}
-    settings = {"command": "dnm study"} | asdict(runner.anatomy) | asdict(runner.budget)
+    settings = {"command": "dnm study"} | asdict(runner.hyper) | asdict(runner.budget)
     for name, rows in loaded.items():
         if rows is not None:
-            require_room(runner.budget.population, runner.anatomy.branches, rows.inputs.shape[1])
+            require_room(runner.budget.population, runner.hyper.branches, rows.inputs.shape[1])
             if TASKS[name].file:
                 content = rows.inputs.tobytes() + rows.targets.tobytes()
                 settings[f"data of {name}"] = hashlib.sha256(content).hexdigest()[:16]
         elif tasks:
             raise InputError(f"{name} {_lack(name)}")
         else:
-            tell(f"Not run: {name} {_lack(name)}")
+            notify(f"Not run: {name} {_lack(name)}")
     cells = [(t, m) for t, rows in loaded.items() if rows for m in (*algorithms, *BASELINES)]
     with study_pool(workers) as pool:
         results = run_study(out, settings, runner, cells, runs, pool)
     findings = Findings(
         "Dendritic neurons",
-        _subtitle(runner.anatomy, runner.budget, runs),
+        _subtitle(runner.hyper, runner.budget, runs),
         [*_comparisons(results, algorithms[0]), _task_list(loaded), *_plots(results)],
     )
     publish(out, findings, results)
@@ -69,12 +69,12 @@ def _lack(name: str) -> str:
     return f"needs {TASKS[name].file} in --data-dir ({TASKS[name].source})"
 
 
-def _subtitle(anatomy: Anatomy, budget: Budget, runs: int) -> str:
+def _subtitle(hyper: Hyperparameters, budget: Budget, runs: int) -> str:
     return (
         f"{counted(runs, 'run')} of {budget.evaluations:,} evaluations, "
-        f"population {budget.population}, seed {budget.seed}; M = {anatomy.branches}, "
-        f"k = {anatomy.steepness:g}, k_s = {anatomy.soma_steepness:g}, "
-        f"theta_s = {anatomy.soma_threshold:g}"
+        f"population {budget.population}, seed {budget.seed}; M = {hyper.branches}, "
+        f"k = {hyper.steepness:g}, k_s = {hyper.soma_steepness:g}, "
+        f"theta_s = {hyper.soma_threshold:g}"
     )
 
 
@@ -96,7 +96,7 @@ def _comparisons(results: Results, reference: str) -> list[Section]:
     ]
 
 
-def _task_list(loaded: dict[str, Rows | None]) -> Section:
+def _task_list(loaded: dict[str, TaskData | None]) -> Section:
     rows: list[Sequence[object]] = []
     for name, found in loaded.items():
         if found is None:

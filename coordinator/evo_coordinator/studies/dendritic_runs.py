@@ -10,10 +10,10 @@ from sklearn import metrics
 from evo_coordinator.dendritic.neuron import Numbers, whole_neuron
 from evo_coordinator.dendritic.objective import Objective
 from evo_coordinator.dendritic.scores import baselines
-from evo_coordinator.dendritic.settings import Anatomy, Budget
-from evo_coordinator.dendritic.tasks import TASKS, Rows
+from evo_coordinator.dendritic.settings import Budget, Hyperparameters
+from evo_coordinator.dendritic.tasks import TASKS, TaskData
 from evo_coordinator.dendritic.training import make_trainer, train
-from evo_coordinator.studies.results import Curve, Run, thinned
+from evo_coordinator.studies.results import Curve, RunResult, thinned
 from evo_coordinator.studies.running import run_seed
 from evo_shared.architecture import Record
 
@@ -24,36 +24,36 @@ class Runner(Record, frozen=True):
     """Runs of the same number have the same split and the same first generation."""
 
     folder: Path | None
-    anatomy: Anatomy
+    hyper: Hyperparameters
     budget: Budget
 
-    def __call__(self, task: str, method: str, number: int) -> Run:
+    def __call__(self, task: str, method: str, number: int) -> RunResult:
         rows, seed = _rows(task, self.folder), run_seed(self.budget.seed, number)
         if method in BASELINES:
             # A task with one split needs one fit.
             return _baselines(task, self.folder, 0 if rows.train else seed)[method]
         split = rows.split(seed)
-        objective = Objective(self.anatomy, split.inputs, split.targets)
+        objective = Objective(self.hyper, split.inputs, split.targets)
         point, progress = train(
             objective, make_trainer(method, {}), replace(self.budget, seed=seed)
         )
-        neuron = whole_neuron(self.anatomy, point)
+        neuron = whole_neuron(self.hyper, point)
         run = _tested(task, split.test_targets, neuron.output(split.test_inputs))
-        return Run(
+        return RunResult(
             {"training MSE": progress[-1][1]} | run.figures,
             {"convergence": thinned(progress, self.budget.evaluations)} | run.curves,
         )
 
 
 @cache
-def _rows(task: str, folder: Path | None) -> Rows:
+def _rows(task: str, folder: Path | None) -> TaskData:
     rows = TASKS[task].load(folder)
     assert rows is not None
     return rows
 
 
 @cache
-def _baselines(task: str, folder: Path | None, seed: int) -> dict[str, Run]:
+def _baselines(task: str, folder: Path | None, seed: int) -> dict[str, RunResult]:
     split, classifies = _rows(task, folder).split(seed), TASKS[task].classifies
     found = baselines(split.inputs, split.targets, split.test_inputs, classifies)
     return {
@@ -62,10 +62,10 @@ def _baselines(task: str, folder: Path | None, seed: int) -> dict[str, Run]:
     }
 
 
-def _tested(task: str, targets: Numbers, outputs: Numbers) -> Run:
+def _tested(task: str, targets: Numbers, outputs: Numbers) -> RunResult:
     figures = {"test MSE": float(np.mean((outputs - targets) ** 2))}
     if not TASKS[task].classifies:
-        return Run(figures)
+        return RunResult(figures)
     false, true, _ = metrics.roc_curve(targets, outputs)
     figures["test AUC"] = float(metrics.auc(false, true))
     figures["test accuracy"] = float(np.mean((outputs >= 0.5) == targets))
@@ -75,4 +75,4 @@ def _tested(task: str, targets: Numbers, outputs: Numbers) -> Run:
         (0, 0),
         *zip(across.tolist(), np.interp(across, false, true).tolist(), strict=True),
     ]
-    return Run(figures, {"ROC": roc})
+    return RunResult(figures, {"ROC": roc})

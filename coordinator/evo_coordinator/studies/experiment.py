@@ -18,7 +18,7 @@ from evo_coordinator.problems.catalogue import FUNCTIONS, PROBLEMS, SPRING
 from evo_coordinator.problems.constraints import INFEASIBLE
 from evo_coordinator.problems.functions import Function
 from evo_coordinator.search.loop import spend
-from evo_coordinator.studies.results import Results, Run, thinned
+from evo_coordinator.studies.results import Results, RunResult, thinned
 from evo_coordinator.studies.running import run_seed, run_study
 from evo_shared.architecture import Record
 from evo_shared.checking import unknown
@@ -103,7 +103,7 @@ class Experiment(Record, frozen=True):
     population: int
     seed: int
 
-    def __call__(self, task_name: str, method_name: str, number: int) -> Run:
+    def __call__(self, task_name: str, method_name: str, number: int) -> RunResult:
         task, method = self.tasks[task_name], self.methods[method_name]
         algorithm = make_algorithm(method.algorithm, method.parameters)
         instance_seed, seed = (run_seed(self.seed, method.stream, number, use) for use in (0, 1))
@@ -113,7 +113,7 @@ class Experiment(Record, frozen=True):
             best = spend(task.evaluations, algorithm, problem, lambda x, _: function(x), seed)
         failed = INFEASIBLE if task.function == SPRING else np.inf
         curve = [(at, loss if loss < failed else np.inf) for at, loss in best.progress]
-        return Run({VALUE: curve[-1][1]}, {CONVERGENCE: thinned(curve, task.evaluations)})
+        return RunResult({VALUE: curve[-1][1]}, {CONVERGENCE: thinned(curve, task.evaluations)})
 
     def run(self, folder: Path, command: str, runs: int, pool: Pool) -> Results:
         settings = {"command": command, "population": self.population, "seed": self.seed}

@@ -6,21 +6,17 @@ from itertools import cycle
 import numpy as np
 from markupsafe import Markup
 
-from evo_coordinator.report.charts import (
-    EVERY_COLOUR,
-    Axis,
-    Series,
-    box_chart,
-    xy_chart,
-)
-from evo_coordinator.studies.results import Curve, Run, Sample
+from evo_coordinator.report.charts import EVERY_COLOUR, Axis, Series, box_chart, xy_chart
+from evo_coordinator.studies.results import Curve, RunResult, Sample
 
 _GRID = 100
 _LONGEST_LABEL = 28
 _WIDE = 1e4  # a ratio of values beyond which an axis shows their exponents
 
 
-def median_curves(methods: Mapping[str, Sequence[Run]], curve: str, x: Axis, y: Axis) -> Markup:
+def median_curves(
+    methods: Mapping[str, Sequence[RunResult]], curve: str, x: Axis, y: Axis
+) -> Markup:
     """For each method that has this curve, the median over its runs."""
     medians = {
         method: _median([run.curves[curve] for run in runs])

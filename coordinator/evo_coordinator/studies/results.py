@@ -12,14 +12,14 @@ Curve = Sequence[tuple[float, float]]  # steps: from each x on, that y
 MOST_STEPS = 100
 
 
-class Run(Record, frozen=True):
+class RunResult(Record, frozen=True):
     """One method's result on one problem with one seed."""
 
     figures: dict[str, float]
     curves: dict[str, Curve] = field(default_factory=dict)
 
 
-Results = dict[str, dict[str, list[Run]]]  # by problem, then method, then the run's number
+Results = dict[str, dict[str, list[RunResult]]]  # by problem, then method, then the run's number
 Sample = NDArray[np.float64]
 Samples = dict[str, dict[str, Sample]]
 

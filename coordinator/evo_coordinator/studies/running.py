@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from evo_coordinator.data.processes import Pool
-from evo_coordinator.studies.results import Results, Run
+from evo_coordinator.studies.results import Results, RunResult
 from evo_coordinator.studies.store import Key, Store, open_store
 from evo_shared.errors import InputError
 from evo_shared.machine import usable_cores
 
-Runner = Callable[[str, str, int], Run]  # of a problem, a method and a run's number; picklable
+Runner = Callable[
+    [str, str, int], RunResult
+]  # of a problem, a method and a run's number; picklable
 MAX_RUNS = 200_000  # about 2 GB of curves
 _SAVE_EVERY = 1.0  # seconds
 
@@ -60,7 +62,7 @@ def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    unsaved: list[tuple[Key, Run]] = []
+    unsaved: list[tuple[Key, RunResult]] = []
     save_at, console = 0.0, Console(stderr=True)
     finished = pool.map_unordered(partial(_run, runner), keys)
     try:
@@ -73,5 +75,5 @@ def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> None:
         store.add(unsaved)
 
 
-def _run(runner: Runner, key: Key) -> Run:
+def _run(runner: Runner, key: Key) -> RunResult:
     return runner(*key)

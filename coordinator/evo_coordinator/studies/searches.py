@@ -13,7 +13,7 @@ from evo_coordinator.report.tables import Column, Table
 from evo_coordinator.studies.comparison import SHOWN_ROWS, compare
 from evo_coordinator.studies.findings import Chart, Findings, Section
 from evo_coordinator.studies.plots import boxes, median_curves
-from evo_coordinator.studies.results import Curve, Results, Run, samples_of
+from evo_coordinator.studies.results import Curve, Results, RunResult, samples_of
 from evo_coordinator.words import counted, duration, number, percent
 from evo_shared.errors import InputError
 
@@ -21,7 +21,7 @@ ERROR = "best validation error"
 _ERROR_AXIS = Axis("Best validation error", percent_tick, log=True)
 
 
-class Search(NamedTuple):
+class StoredSearch(NamedTuple):
     path: Path
     settings: Settings
     evaluations: int
@@ -56,8 +56,8 @@ def compare_searches(paths: Sequence[Path]) -> Findings:
             raise InputError(f"{first.path} and {other.path} cannot be compared: {cause}")
     methods = _method_names(searches)
     budget = min(search.evaluations for search in searches)
-    cells: dict[str, list[Run]] = {}
-    seen: dict[tuple[str, int], Search] = {}
+    cells: dict[str, list[RunResult]] = {}
+    seen: dict[tuple[str, int], StoredSearch] = {}
     for search, method in zip(searches, methods, strict=True):
         twin = seen.setdefault((method, search.settings.recipe.seed), search)
         if twin is not search:
@@ -82,7 +82,7 @@ def compare_searches(paths: Sequence[Path]) -> Findings:
     return Findings("Searches compared", subtitle, sections)
 
 
-def _read(path: Path) -> Search:
+def _read(path: Path) -> StoredSearch:
     with RunFolder(path).open() as run:
         scored = [
             trial
@@ -93,7 +93,7 @@ def _read(path: Path) -> Search:
             raise InputError(f"{path} has not trained a network to the end, so it has no result")
         test = finals.finalists[0].test if (finals := run.finals) else None
         course = run.course
-        return Search(
+        return StoredSearch(
             path,
             run.settings,
             course.candidates,
@@ -108,16 +108,18 @@ def _choices(settings: Settings) -> dict[str, object]:
     return usual | {"racing": bool(settings.recipe.rungs)} | settings.genes | settings.parameters
 
 
-def _method_names(searches: Sequence[Search]) -> list[str]:
+def _method_names(searches: Sequence[StoredSearch]) -> list[str]:
     """The algorithm, with whatever tells its runs apart besides their seeds."""
     described = [{key: str(value) for key, value in _choices(s.settings).items()} for s in searches]
     names = []
     for search, own in zip(searches, described, strict=True):
         algorithm = search.settings.algorithm
-        kin = [
+        alike = [
             d for s, d in zip(searches, described, strict=True) if s.settings.algorithm == algorithm
         ]
-        differing = [f"{k}={v}" for k, v in sorted(own.items()) if any(d.get(k) != v for d in kin)]
+        differing = [
+            f"{k}={v}" for k, v in sorted(own.items()) if any(d.get(k) != v for d in alike)
+        ]
         names.append(" ".join([algorithm, *differing]))
     return names
 
@@ -128,14 +130,14 @@ def _best_so_far(steps: Sequence[tuple[float, float]], end: float) -> Curve:
     return list(zip(xs, accumulate(errors, min), strict=True))[bool(steps) :]
 
 
-def _run(search: Search, budget: int) -> Run:
+def _run(search: StoredSearch, budget: int) -> RunResult:
     errors = [(trial, trial.outcome.error or 0.0) for trial in search.scored]
     by_count = _best_so_far([(t.number + 1, e) for t, e in errors if t.number < budget], budget)
     by_time = _best_so_far([(t.elapsed, e) for t, e in errors], max(t.elapsed for t, _ in errors))
-    return Run({ERROR: by_count[-1][1]}, {"evaluations": by_count, "time": by_time})
+    return RunResult({ERROR: by_count[-1][1]}, {"evaluations": by_count, "time": by_time})
 
 
-def _runs_table(searches: Sequence[Search], methods: Sequence[str]) -> Table:
+def _runs_table(searches: Sequence[StoredSearch], methods: Sequence[str]) -> Table:
     columns = [
         *(Column("Run"), Column("Method"), Column("Seed", str), Column("Evaluations", number)),
         *(Column("Time", duration), Column("Best error", percent), Column("Test error", percent)),

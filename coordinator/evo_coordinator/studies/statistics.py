@@ -20,7 +20,7 @@ class Summary(NamedTuple):
     highest: float
 
 
-class Duel(NamedTuple):
+class PairTest(NamedTuple):
     """The reference method against one rival on one problem."""
 
     p: float  # after Holm's correction
@@ -61,9 +61,9 @@ def methods_of(samples: Samples) -> list[str]:
     return list(dict.fromkeys(method for methods in samples.values() for method in methods))
 
 
-def duels(samples: Samples, reference: str) -> dict[str, dict[str, Duel]]:
+def pair_tests(samples: Samples, reference: str) -> dict[str, dict[str, PairTest]]:
     """By rival, then problem. Holm's family is all of a rival's problems: one win/tie/loss row."""
-    found: dict[str, dict[str, Duel]] = {}
+    found: dict[str, dict[str, PairTest]] = {}
     for rival in methods_of(samples):
         tests = {
             problem: rank_sum(methods[reference], methods[rival])
@@ -73,7 +73,7 @@ def duels(samples: Samples, reference: str) -> dict[str, dict[str, Duel]]:
         adjusted = holm([p for p, _ in tests.values()])
         for (problem, (_, lower)), p in zip(tests.items(), adjusted, strict=True):
             verdict: Verdict = "tie" if p >= LEVEL else "win" if lower else "loss"
-            found.setdefault(rival, {})[problem] = Duel(p, verdict)
+            found.setdefault(rival, {})[problem] = PairTest(p, verdict)
     return found
 
 

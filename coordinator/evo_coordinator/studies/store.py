@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from evo_coordinator.studies.results import Run
+from evo_coordinator.studies.results import RunResult
 from evo_shared.errors import InputError
 
 Key = tuple[str, str, int]  # a problem, a method and a run's number
@@ -20,18 +20,18 @@ CREATE TABLE IF NOT EXISTS runs (
     PRIMARY KEY (problem, method, number)
 );
 """
-_decode = msgspec.msgpack.Decoder(Run).decode  # JSON has no infinity
+_decode = msgspec.msgpack.Decoder(RunResult).decode  # JSON has no infinity
 
 
 class Store:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def runs(self) -> dict[Key, Run]:
+    def runs(self) -> dict[Key, RunResult]:
         rows = self._db.execute("SELECT * FROM runs")
         return {(problem, method, number): _decode(run) for problem, method, number, run in rows}
 
-    def add(self, runs: Iterable[tuple[Key, Run]]) -> None:
+    def add(self, runs: Iterable[tuple[Key, RunResult]]) -> None:
         """Two commands on one folder only repeat each other's work."""
         rows = [(*key, msgspec.msgpack.encode(run)) for key, run in runs]
         with self._db as db:

@@ -14,7 +14,7 @@ from evo_coordinator.algorithms import make_algorithm
 from evo_coordinator.data.processes import Pool
 from evo_coordinator.studies.experiment import VALUE, Experiment, Method, Task
 from evo_coordinator.studies.results import Results, Samples, samples_of
-from evo_coordinator.studies.statistics import duels, methods_of
+from evo_coordinator.studies.statistics import methods_of, pair_tests
 from evo_shared.errors import InputError
 
 Ranges = Mapping[str, tuple[float, float]]
@@ -43,7 +43,7 @@ class Tuned:
         """Tuning can lose to the defaults, and nobody should miss that."""
         fresh = samples_of(self.confirmed, VALUE)
         verdicts: list[str] = [
-            duel.verdict for duel in duels(fresh, methods_of(fresh)[0])[DEFAULTS].values()
+            pair.verdict for pair in pair_tests(fresh, methods_of(fresh)[0])[DEFAULTS].values()
         ]
         wins, ties, losses = map(verdicts.count, ("win", "tie", "loss"))
         return (

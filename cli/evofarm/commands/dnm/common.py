@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _TITLES = {"balanced_accuracy": "balanced", "auc": "AUC", "r2": "R2", "accuracy": "accuracy"}
 
 
-def tell(message: str) -> None:
+def notify(message: str) -> None:
     click.echo(escaped(message), err=True)
 
 
@@ -51,7 +51,7 @@ def sheet_of(options: Mapping[str, Any], *headings: str) -> "Sheet":
 
     sheet = read_sheet(options["table"], headings, options["header"], options["decimal"])
     for note in sheet.notes:
-        tell(note)
+        notify(note)
     return sheet
 
 

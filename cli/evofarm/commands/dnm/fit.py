@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evo_coordinator.dendritic.settings import Settings
+from evo_coordinator.dendritic.settings import FitSettings
 from evo_coordinator.words import counted
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 @click.option("--overwrite", is_flag=True, help="Replace the model and drawing if they exist.")
 @json_flag
 @common.table_options
-@record_flags(Settings)
+@record_flags(FitSettings)
 def fit(
     target: str,
     task: "Kind | None",
@@ -50,14 +50,14 @@ def fit(
     from evo_coordinator.dendritic.examples import examples_in
     from evo_coordinator.dendritic.saving import require_free, save_model
 
-    settings = record_of(Settings, options)
+    settings = record_of(FitSettings, options)
     out = out or Path(f"{options['table'].stem}-model.json")
     require_free(out, overwrite)
     sheet = common.sheet_of(options, target)
-    examples = examples_in(sheet, target, task, options["ignore"], options["keep"], common.tell)
+    examples = examples_in(sheet, target, task, options["ignore"], options["keep"], common.notify)
     train, test = examples.split(test_fraction, settings.seed)
     goal = f"{len(train.classes):,} classes" if train.classes else "a number"
-    common.tell(
+    common.notify(
         f"Learning {train.target!r} ({goal}) from {counted(len(train.columns), 'column')} "
         f"({len(train.text):,} of text) and {counted(len(train), 'row')}."
     )
@@ -68,7 +68,7 @@ def fit(
 
     model = fit_model(train, settings, jobs=-1)
     drawing = save_model(model, out, overwrite)
-    common.tell(f"Wrote {out} and {drawing}")
+    common.notify(f"Wrote {out} and {drawing}")
     scores = held_out_scores(model, train, test) if len(test) else {}
     if as_json:
         sizes = {"training_rows": len(train), "test_rows": len(test)}

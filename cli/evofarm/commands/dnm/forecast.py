@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from evo_coordinator.dendritic.settings import Settings, Window
+from evo_coordinator.dendritic.settings import FitSettings, Window
 from evo_coordinator.words import counted
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
@@ -15,16 +15,16 @@ from evofarm.commands.output import print_csv, print_json, print_table
 @json_flag
 @click.option("--csv", "as_csv", is_flag=True, help="Print each test row's forecasts.")
 @common.table_options
-@record_flags(Settings)
+@record_flags(FitSettings)
 def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
     """Forecast a column from earlier rows, and score that on an expanding window."""
-    window, settings = record_of(Window, options), record_of(Settings, options)
+    window, settings = record_of(Window, options), record_of(FitSettings, options)
     sheet = common.sheet_of(options, target)
 
     from evo_coordinator.dendritic import forecasting
 
     found = forecasting.forecast(
-        sheet, target, options["ignore"], options["keep"], window, settings, common.tell
+        sheet, target, options["ignore"], options["keep"], window, settings, common.notify
     )
     pooled = found.scores(window.mape_above)
     folds = {n: found.scores(window.mape_above, n) for n in sorted(set(found.folds.tolist()))}

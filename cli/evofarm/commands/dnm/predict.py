@@ -19,7 +19,7 @@ def predict(model_file: Path, as_json: bool, **options: Any) -> None:
 
     model = read_model(model_file)
     sheet = common.sheet_of(options, *model.columns)
-    found = model.predict(columns_for(model, sheet), common.tell)
+    found = model.predict(columns_for(model, sheet), common.notify)
     table: dict[str, list[Any]] = {"line": sheet.lines.tolist()}
     if model.classes:
         table["prediction"] = [model.classes[place] for place in found.argmax(axis=1).tolist()]

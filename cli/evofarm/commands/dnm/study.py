@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from evo_coordinator.dendritic.settings import GRADIENT_DESCENT, Anatomy, Budget
+from evo_coordinator.dendritic.settings import GRADIENT_DESCENT, Budget, Hyperparameters
 from evofarm.commands.dnm import common
 from evofarm.commands.experimenting import listed, number
 from evofarm.commands.flags import record_flags, record_of
@@ -22,7 +22,7 @@ _PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
 @listed("--algorithms", "NAME,...", f"The first meets the others.  [default: {','.join(_PAPER)}]")
 @number("--runs", 1, 100_000, 51, "Of each algorithm on each task.")
 @record_flags(Budget)
-@record_flags(Anatomy)
+@record_flags(Hyperparameters)
 @study_options
 def study(
     data_dir: Path | None,
@@ -35,14 +35,14 @@ def study(
     **options: object,
 ) -> None:
     """Repeat the DSNDE paper's comparison of training algorithms on its 14 tasks."""
-    anatomy, budget = record_of(Anatomy, options), record_of(Budget, options)
+    hyper, budget = record_of(Hyperparameters, options), record_of(Budget, options)
 
     from evo_coordinator.studies import dendritic
     from evo_coordinator.studies.dendritic_runs import Runner
 
-    runner = Runner(data_dir, anatomy, budget)
+    runner = Runner(data_dir, hyper, budget)
     with study_folder(out, "dnm") as folder:
         findings = dendritic.study(
-            folder, runner, tasks, algorithms or _PAPER, runs, workers, common.tell
+            folder, runner, tasks, algorithms or _PAPER, runs, workers, common.notify
         )
         print_findings(findings, form)
