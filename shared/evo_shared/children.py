@@ -11,9 +11,7 @@ from multiprocessing.connection import Connection, Pipe
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
-def start_child(
-    module: str, argument: str, **variables: str
-) -> tuple[subprocess.Popen[bytes], Connection]:
+def start_child(module: str, argument: str) -> tuple[subprocess.Popen[bytes], Connection]:
     """It runs as `python -m MODULE FD ARGUMENT`, and should end when that descriptor closes."""
     ours, theirs = Pipe()
     with theirs:
@@ -23,7 +21,7 @@ def start_child(
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=2,
-            env=os.environ | ONE_THREAD | variables,
+            env=os.environ | ONE_THREAD,
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
     return child, ours
