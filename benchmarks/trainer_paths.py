@@ -47,8 +47,7 @@ class TorchLayer:
     def backward(self, dy: Floats) -> Floats | None:
         self._optimizer.zero_grad()
         self._y.backward(torch.from_numpy(dy))
-        for weight in self._weights:
-            eager.penalise(weight, *map(float, self._penalty))
+        eager.penalise(self._weights, *map(float, self._penalty))
         self._optimizer.step()
         return None if self._first else np.ascontiguousarray(self._x.grad.numpy())
 

@@ -10,10 +10,13 @@ from typing import Any, Literal, NamedTuple
 import redis
 
 from evo_coordinator.data import load_dataset
-from evo_shared.errors import EvofarmError
+from evo_coordinator.words import counted
+from evo_shared.errors import EvofarmError, FarmError
 from evo_shared.queue.broker import Broker
 from evo_shared.queue.registry import Registry, WorkerEntry
 from evo_worker.devices import resolve_devices
+from evofarm.farms import training_setup
+from evofarm.gpu_check import check_gpu
 from evofarm.options import Options
 
 GIGABYTE = 10**9
@@ -105,16 +108,36 @@ def _redis_settings(info: dict[str, Any], broker: Broker) -> Iterator[Finding]:
 
 
 def _devices(options: Options) -> Iterator[Finding]:
-    devices = resolve_devices(options.device)
-    if devices == ["cpu"] and options.device == "auto" and not options.broker:
-        remedy = (
-            "If there is a card, check `nvidia-smi` and torch's CUDA build. If not, use --time."
-        )
-        yield Finding(
-            "warning", "devices", "no CUDA card is usable, so training is on the CPU", remedy
-        )
-    else:
+    passed_over: list[str] = []
+    devices = resolve_devices(options.device, passed_over.append)
+    for reason in passed_over:
+        yield Finding("warning", "devices", reason)
+    if devices != ["cpu"]:
         yield Finding("ok", "devices", ", ".join(devices))
+        for device in devices:
+            yield from _gpu(device, options)
+    elif options.device == "cpu" or options.broker:
+        yield Finding("ok", "devices", "cpu")
+    elif not passed_over:
+        remedy = "If there is a GPU, install NVIDIA's driver. If not, use --time."
+        yield Finding("warning", "devices", "there is no GPU, so training is on the CPU", remedy)
+
+
+def _gpu(device: str, options: Options) -> Iterator[Finding]:
+    try:
+        usual, eager = check_gpu(training_setup(device, options))
+    except FarmError as error:
+        yield Finding("problem", device, str(error), "Check `nvidia-smi`, and torch's install.")
+        return
+    for fallback in usual.fallbacks:
+        yield Finding("warning", device, fallback, "Try another version of torch or the driver.")
+    yield Finding(
+        "ok",
+        device,
+        f"{usual.gpu}{' passes the self-check, and' * (not usual.fallbacks)} trains "
+        f"{usual.images_per_second:,.0f} images a second on {counted(usual.slots, 'slot')}; "
+        f"the eager path, {eager.images_per_second:,.0f} on one",
+    )
 
 
 def _sample(_: Options) -> Iterator[Finding]:

@@ -20,10 +20,10 @@ PROCESS_BYTES = 800_000_000  # of a training process, besides its dataset
 OpenFarm = Callable[[str, Path, str], Farm]  # a run's name, its dataset file and that file's hash
 
 
-def supervise(device: str, options: Options) -> Supervisor:
-    """Start a device's training process, for a local farm or a daemon."""
+def training_setup(device: str, options: Options) -> Setup:
+    """Of a device's training process, for a local farm or a daemon."""
     memory = int(options.gpu_memory * 1e9) if options.gpu_memory else None
-    return Supervisor(Setup(TRAINER, device, slots_on(device, options.slots), memory))
+    return Setup(TRAINER, device, slots_on(device, options.slots), memory)
 
 
 def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
@@ -41,10 +41,10 @@ def prepare_farm(options: Options, stack: ExitStack) -> OpenFarm:
 
         return open_celery
 
-    devices = resolve_devices(options.device)
+    devices = resolve_devices(options.device, log.warning)
     wanted = options.workers or (usable_cores() if devices == ["cpu"] else len(devices))
     supervisors = [
-        stack.enter_context(closing(supervise(device, options)))
+        stack.enter_context(closing(Supervisor(training_setup(device, options))))
         for device in islice(cycle(devices), options.workers or _fitting(wanted, 0))
     ]
 

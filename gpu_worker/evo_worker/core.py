@@ -53,6 +53,9 @@ class Core:
             if _GLIBC:
                 _GLIBC.malloc_trim(0)
 
+    def in_float32(self, network: Network) -> Network:
+        return network.eval()
+
 
 class _DirectStepper:
     def __init__(self, learner: Learner, data: ResidentDataset) -> None:
@@ -64,7 +67,8 @@ class _DirectStepper:
     def add(self, step: Step) -> None:
         batch = self._order[step.start : step.start + step.images]
         warps = self._warps if step.warped else None
-        self._total += finite_loss(train_on(self.learner, self._data, batch, warps, step.rate))
+        loss = train_on(self.learner, self._data, batch, warps, step.rate)
+        self._total += finite_loss(loss) * step.images
 
     def end_epoch(self) -> float:
         return self._total

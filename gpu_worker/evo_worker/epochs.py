@@ -55,7 +55,7 @@ def _train(engine: Engine, equip: Equip, job: Job, data: ResidentDataset, beat: 
             if job.weights and epoch < job.stop_epoch:
                 curve.append(score(learner.logits, job, data, data.validation, beat)[0])
         # What is reported beside a stored model must be what `predict` will reproduce.
-        final = learner.network().eval() if job.test or job.weights else learner.logits
+        final = engine.in_float32(learner.network()) if job.test or job.weights else learner.logits
         curve.append(score(final, job, data, data.validation, beat)[0])
         if job.test:
             test_error, predicted = score(final, job, data, data.test, beat)

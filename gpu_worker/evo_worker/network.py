@@ -22,7 +22,7 @@ class SameConv2d(nn.Conv2d):
         super().__init__(channels, filters, kernel, padding=(kernel - 1) // 2, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        even = self.kernel_size[0] % 2 == 0
+        input, even = input.to(self.weight.dtype), self.kernel_size[0] % 2 == 0
         return super().forward(nn.functional.pad(input, (0, 1, 0, 1)) if even else input)
 
 
@@ -90,20 +90,23 @@ class Network(nn.Module):
         return network
 
     def forward(self, images: Tensor) -> Tensor:
-        """The logits of normalised images, given as count, channels, height, width."""
+        """The logits of normalised images, given as count, channels, height, width.
+
+        Convolutions and dense hidden layers compute in their weights' type, the rest in float32.
+        """
         x = self.features(images).permute(0, 2, 3, 1)
         x = x.mean((1, 2))[:, None] if self.architecture.global_pool else x.flatten(2)
         for module, layer in zip(self.hidden, self.architecture.fc, strict=True):
-            if layer.kind == "dense":
-                x = module(x.flatten(1))[:, None]
+            if isinstance(module, nn.Linear):
+                x = module(x.flatten(1).to(module.weight.dtype))[:, None]
             else:
-                # Autocast runs cuDNN's cells in float16, whose small gradients vanish.
-                with torch.autocast("cuda", enabled=False):
-                    x = module(x.float())[0]
+                x = module(x.float())[0]
+            if module is self.hidden[-1]:
+                x = x[:, -1] if x.shape[1] > 1 else x  # indexing costs a fill and a copy backwards
             if layer.activation == "relu":
                 x = x.relu()
             if self.training and layer.dropout:
                 keep = 1 - layer.dropout
-                x = x * torch.empty_like(x).bernoulli_(keep, generator=self.generator) / keep
-        logits: Tensor = self.output(x[:, -1] if self.hidden else x.flatten(1))
+                x = x * torch.empty_like(x).bernoulli_(keep, generator=self.generator).div_(keep)
+        logits: Tensor = self.output(x.flatten(1).float())
         return logits

@@ -36,4 +36,4 @@ class ResidentDataset:
 
     def normalise(self, images: Tensor) -> Tensor:
         """What a network takes: count, channels, height, width, with channels last in memory."""
-        return images.float().sub_(self._mean).div_(self._std).permute(0, 3, 1, 2)
+        return (images - self._mean).div_(self._std).permute(0, 3, 1, 2)

@@ -62,6 +62,9 @@ class Engine(Protocol):
     def admit(self, job: Job, data: ResidentDataset, beat: Beat) -> AbstractContextManager[Equip]:
         """Everything that a job does on the device happens inside this."""
 
+    def in_float32(self, network: Network) -> Callable[[Tensor], Tensor]:
+        """A trained network's logits as `predict` will compute them, with no lower precision."""
+
 
 def train_on(
     learner: Learner,
@@ -70,8 +73,8 @@ def train_on(
     warps: Tensor | None,
     rate: Tensor | float,
 ) -> Tensor | float:
-    """The whole step on the training images with these numbers. It gives their summed loss."""
+    """The whole step on the training images with these numbers. It gives their mean loss."""
     inputs = data.normalise(data.train.images.index_select(0, batch))
     if warps is not None:
         inputs = warp(inputs, warps.index_select(0, batch))
-    return learner.step(inputs, data.train.labels.index_select(0, batch), rate) * len(batch)
+    return learner.step(inputs, data.train.labels.index_select(0, batch), rate)

@@ -19,30 +19,31 @@ RESIDENT_DATASETS = 2
 class TorchTrainer:
     """Trains jobs on one device. `train` may be called from several threads at once."""
 
-    def __init__(self, device: str, memory: int | None = None, graphs: bool = True) -> None:
-        self._engine = engine = _engine(device, memory, graphs)
+    def __init__(
+        self, device: str, memory: int | None = None, graphs: bool = True, slots: int = 1
+    ) -> None:
+        self._engine = engine = _engine(device, memory, graphs, slots)
         self._loading = threading.Lock()
         self._dataset = lru_cache(RESIDENT_DATASETS)(
             lambda digest, file: ResidentDataset(Dataset.load(Path(file)), engine.device)
         )
 
-    @memory_errors()
     def train(self, job: Job, dataset_file: str, beat: Beat) -> Trained:
-        with self._loading:  # or each slot would load a copy
-            data = self._dataset(job.dataset, dataset_file)
-        return train_job(self._engine, job, data, beat)
+        with memory_errors(self._engine.device):
+            with self._loading:  # or each slot would load a copy
+                data = self._dataset(job.dataset, dataset_file)
+            return train_job(self._engine, job, data, beat)
 
 
-def _engine(device: str, memory: int | None, graphs: bool) -> Engine:
+def _engine(device: str, memory: int | None, graphs: bool, slots: int) -> Engine:
     """A card has no use for Numba, which is slow to import."""
     if device == "cpu":
         from evo_worker.core import Core
 
         return Core()
     from evo_worker.cuda.card import Card
-    from evo_worker.cuda.self_check import check_graphs
+    from evo_worker.cuda.self_check import self_check
 
     card = Card(torch.device(device), memory, graphs)
-    if graphs:
-        check_graphs(card)
+    self_check(card, slots)
     return card

@@ -105,8 +105,8 @@ class Trained(NamedTuple):
 class Trainer(Protocol):
     """What a training process runs. It is built once per process."""
 
-    def __init__(self, device: str, memory: int | None, graphs: bool) -> None:
-        """A card is held to `memory` bytes, and uses CUDA graphs if `graphs` allows."""
+    def __init__(self, device: str, memory: int | None, graphs: bool, slots: int) -> None:
+        """A GPU is held to `memory` bytes, and checked with CUDA graphs and `slots` as given."""
 
     def train(self, job: Job, dataset_file: str, beat: Callable[[], None]) -> Trained:
         """Train, calling `beat` after every step and validation batch.

@@ -36,9 +36,27 @@ def test_failed_graphs_are_logged_and_counted_and_change_no_trial(
     assert metric(port, "worker_eager_fallback") == 1
 
 
+def test_jobs_that_disturb_each_other_leave_one_slot_with_a_message_and_a_metric(lab, undisturbed):
+    lab.script.set(slots_differ=True, seconds=0.05)
+    lab.redis()
+    worker = lab.worker("--slots", 3, "--metrics-port", port := free_port(), lease=None)
+    lab.search().ends()
+    assert results(lab.run) == undisturbed
+    assert worker.log.count("trains one job at a time") == 1
+    names = "single_slot_fallback", "slots", "eager_fallback"
+    assert [metric(port, f"worker_{name}") for name in names] == [1, 1, 0]
+    wait_for(lambda: lab.coord("workers", "--json").ends().rows[0]["workers"][0]["slots"] == 1)
+    starts, finishes = (lab.script.journal(event) for event in ("start", "finish"))
+    assert all(a["time"] <= b["time"] for a, b in zip(finishes, starts[1:], strict=False))
+    worker.terminate()
+    worker.ends()
+
+
 def test_a_local_farm_falls_back_too(lab, undisturbed):
-    lab.script.set(self_check_fails=True)
-    assert "the self-check differed" in lab.search("--workers", 1).ends().log
+    lab.script.set(self_check_fails=True, slots_differ=True)
+    log = lab.search("--workers", 1, "--slots", 3).ends().log
+    assert "the self-check differed" in log
+    assert "trains one job at a time" in log
     assert results(lab.run) == undisturbed
 
 

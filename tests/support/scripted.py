@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from evo_shared.dataset import read_info
-from evo_shared.fault import GraphsFailed
+from evo_shared.fault import GraphsFailed, SlotsFailed
 from evo_shared.job import Outcome, Trained, digest
 
 
@@ -47,10 +47,12 @@ class Script:
 
 
 class ScriptedTrainer:
-    def __init__(self, device, memory, graphs):
+    def __init__(self, device, memory, graphs, slots):
         self.script, self.graphs = Script(os.environ["EVO_TEST_SCRIPT"]), graphs
         if graphs and self.script.rules().get("self_check_fails"):
             raise GraphsFailed("the self-check differed")
+        if slots > 1 and self.script.rules().get("slots_differ"):
+            raise SlotsFailed("other jobs changed a result")
 
     def train(self, job, dataset_file, beat):
         name, started = job.id, time.monotonic()

@@ -33,6 +33,9 @@ class TapedGraph(TorchDispatchMode):
     def register_generator_state(self, generator):
         pass
 
+    def reset(self):
+        self.tape = []
+
     def capture_begin(self, pool, capture_error_mode):
         self.__enter__()
 
@@ -41,7 +44,7 @@ class TapedGraph(TorchDispatchMode):
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        if operation.overloadpacket.__name__ in _WAITING and not _is_adagrads_count(args[0]):
+        if operation.overloadpacket.__name__ in _WAITING:
             raise RuntimeError(f"{operation} is not permitted while a stream is capturing")
         result = operation(*args, **kwargs)
         if operation.namespace == "aten":
@@ -64,14 +67,6 @@ class TapedGraph(TorchDispatchMode):
                         fresh[id(old)] = new.detach()
 
 
-def _is_adagrads_count(tensor):
-    """It stays on the host on a card too, and changes nothing without a decay of the rate."""
-    frame = sys._getframe()
-    while frame and frame.f_code.co_name != "_multi_tensor_adagrad":
-        frame = frame.f_back
-    return frame and any(tensor is step for step in frame.f_locals["state_steps"])
-
-
 @contextmanager
 def stand_in(gigabytes=80.0, graph=TapedGraph):
     """Gives what stands for `torch.cuda`. It is a card without bfloat16."""
@@ -84,7 +79,7 @@ def stand_in(gigabytes=80.0, graph=TapedGraph):
     with ExitStack() as stack:
         for module in "card", "graphs", "queued":
             stack.enter_context(patch(f"evo_worker.cuda.{module}.cuda", cuda))
-        for module in "adam", "adamax", "adadelta", "rmsprop":
+        for module in "adam", "adamax", "adadelta":
             supported = "_get_capturable_supported_devices"
             stack.enter_context(
                 patch.object(sys.modules[f"torch.optim.{module}"], supported, lambda **_: ["cpu"])

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from pathlib import Path
 from typing import get_args
 from unittest.mock import patch
@@ -11,27 +12,30 @@ import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
+from torch.testing import assert_close
 
 from evo_coordinator.data import load_dataset
 from evo_coordinator.search.paper_space import PAPER
-from evo_shared.architecture import Architecture, LayerKind, OptimizerName
-from evo_shared.fault import GraphsFailed
+from evo_shared.architecture import Architecture, ConvLayer, LayerKind, OptimizerName, Shape
+from evo_shared.fault import GraphsFailed, SlotsFailed
 from evo_shared.job import Job
 from evo_worker.core import Core
 from evo_worker.cuda.admission import Admission, job_bytes
 from evo_worker.cuda.card import CACHE_SHARE, Card
-from evo_worker.cuda.self_check import check_graphs
+from evo_worker.cuda.self_check import self_check
+from evo_worker.cuda.unrolled import unrolled
 from evo_worker.eager import EagerLearner
 from evo_worker.epochs import train_job
 from evo_worker.memory import memory_errors
+from evo_worker.mixed_precision import MixedPrecision
 from evo_worker.resident import ResidentDataset
 from evo_worker.trainer import TorchTrainer
 from tests.support.lab import ROOT, wait_for
 from tests.support.samples import job_of
 from tests.trainer.cards import CARDS, TapedGraph, card_named, needs_card, stand_in
-from tests.trainer.networks import small
+from tests.trainer.networks import batch, seeded, small
 
-CPU = torch.device("cpu")
+CPU, MNIST = torch.device("cpu"), Shape(28, 28, 1, 10)
 LARGEST = ROOT / "benchmarks/networks/largest.jsonl"
 
 
@@ -60,7 +64,7 @@ def networks(file: Path):
 def test_the_self_check_passes(make_card):
     card = make_card()
     with patch("evo_worker.cuda.self_check.train_job", wraps=train_job) as trainings:
-        check_graphs(card)
+        self_check(card, slots=8)
     tried = [call.args[1].architecture for call in trainings.call_args_list if call.args[0].graphs]
     assert {network.optimizer for network in tried} == set(get_args(OptimizerName))
     assert {network.fc[0].kind for network in tried} == set(get_args(LayerKind))
@@ -100,7 +104,7 @@ class FrozenMasks(TapedGraph):
         for place, (operation, _, _, result, grad_mode) in enumerate(self.tape):
             if "bernoulli" in str(operation):
                 self.tape[place] = result.clone().clone, (), {}, result, grad_mode
-        super().replay()
+        TapedGraph.replay(self)
 
 
 class Refusing(TapedGraph):
@@ -122,6 +126,51 @@ def test_the_self_check_refuses_graphs_that_go_wrong(graph, reason):
         with pytest.raises(GraphsFailed, match=reason):
             TorchTrainer("cuda:0")
         TorchTrainer("cuda:0", graphs=False)
+
+
+class Disturbed(TapedGraph):
+    """Beside other jobs, its dropout masks stop changing."""
+
+    def replay(self):
+        alone = threading.current_thread() is threading.main_thread()
+        (TapedGraph if alone else FrozenMasks).replay(self)
+
+
+def test_the_self_check_refuses_slots_whose_jobs_disturb_each_other():
+    with stand_in(graph=Disturbed), patch("evo_worker.trainer.torch", device=lambda _: CPU):
+        with pytest.raises(SlotsFailed, match="other jobs changed the result of conv8"):
+            TorchTrainer("cuda:0", slots=2)
+        TorchTrainer("cuda:0", slots=1)
+
+
+@pytest.mark.parametrize("kind", get_args(LayerKind))
+def test_unrolled_cells_give_the_networks_logits(kind):
+    network, (images, _) = seeded(small(kind), MNIST).eval(), batch(5, MNIST)
+    stored = list(network.state_dict())
+    assert_close(unrolled(network)(images), network(images))
+    assert list(network.state_dict()) == stored
+
+
+@pytest.mark.parametrize("optimizer", get_args(OptimizerName))
+def test_steps_in_bfloat16_follow_those_in_float32(optimizer):
+    conv = (ConvLayer(6, 4, "relu", 2), ConvLayer(8, 3, "relu", 3, norm=True))
+    network = small("lstm", conv=conv, optimizer=optimizer, learning_rate=1e-4)
+    first, moves = seeded(network, MNIST), []
+    for bfloat16 in False, True:
+        learner = EagerLearner(seeded(network, MNIST), torch.ones(10), 0, bfloat16)
+        for step in range(4):
+            learner.step(*batch(25, MNIST, step))
+        pairs = zip(learner.network().parameters(), first.parameters(), strict=True)
+        moves.append([(after - before).detach() for after, before in pairs])
+    for exact, rounded in zip(*moves, strict=True):
+        assert rounded.dtype == torch.float32
+        assert torch.cosine_similarity(rounded.flatten(), exact.flatten(), 0, 1e-20) > 0.7
+        assert float(rounded.norm()) == pytest.approx(float(exact.norm()), 0.2)
+    # The bfloat16 copies are those of the last update.
+    images = batch(25, MNIST)[0]
+    with torch.no_grad():
+        fresh = MixedPrecision(deepcopy(learner.network().eval()), True).forward(images)
+    assert torch.equal(learner.logits(images), fresh)
 
 
 def test_a_step_that_waits_for_the_card_cannot_be_captured(digits):
@@ -153,7 +202,7 @@ def test_a_capture_in_a_poisoned_context_is_a_crash_and_without_memory_a_memory_
     ],
 )
 def test_each_librarys_lack_of_memory_is_a_memory_error(text):
-    with pytest.raises(MemoryError), memory_errors():
+    with pytest.raises(MemoryError), memory_errors(CPU):
         raise RuntimeError(text)
 
 

@@ -11,10 +11,13 @@ from evofarm.words import escaped
 
 @click.command()
 @config_argument
-@flags(*DATA[:3], *BROKER, "device", "out")
+@flags(*DATA[:3], *BROKER, "device", "slots", "gpu_memory", "out")
 @json_flag
 def doctor(config: Path | None, as_json: bool, **values: object) -> None:
-    """Check the broker, its settings, the devices, the data and the disk."""
+    """Check the broker, its settings, the devices, the data and the disk.
+
+    Each GPU runs its self-check, and is timed.
+    """
     options = make_options(given(values), config)
     from evofarm.doctor import examine
 

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from evo_coordinator.words import percent
+from evo_shared.fault import cause_in
 from evofarm.commands.flags import run_argument
 from evofarm.commands.output import print_csv, print_table
 
@@ -44,7 +45,7 @@ def _shown(row: dict[str, Any], column: str) -> object:
     if column == "error":
         return percent(row[column])
     if column == "architecture":
-        cause = row["detail"].strip().rpartition("\n")[2]
+        cause = cause_in(row["detail"])
         return row[column].describe() + (f"  ({cause})" if cause else "")
     return f"{row[column]:.1f}" if isinstance(row[column], float) else row[column]
 

@@ -42,6 +42,7 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     from platformdirs import user_cache_path
 
     from evo_shared.queue.broker import Broker
+    from evo_shared.training.supervisor import Supervisor
     from evo_worker.daemon.service import serve
     from evo_worker.devices import resolve_devices
     from evofarm import farms
@@ -49,10 +50,10 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     if "," in options.device:
         raise InputError("a worker serves one device; start one for each card")
     broker = Broker.parse(options.broker, options.password_file)
-    device = resolve_devices(options.device)[0]
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evo_worker").setLevel(logging.INFO)
-    with closing(farms.supervise(device, options)) as supervisor:
+    device = resolve_devices(options.device, logging.warning)[0]
+    with closing(Supervisor(farms.training_setup(device, options))) as supervisor:
         serve(
             broker,
             supervisor,

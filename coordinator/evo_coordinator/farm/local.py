@@ -42,9 +42,9 @@ class LocalFarm:
             cpu_only=all(supervisor.device == "cpu" for supervisor in supervisors),
         )
         self._threads = [
-            threading.Thread(target=self._work, args=(supervisor, number), daemon=True)
+            threading.Thread(target=self._work, args=(supervisor, number, slot), daemon=True)
             for number, supervisor in enumerate(supervisors, 1)
-            for _ in range(supervisor.slots)
+            for slot in range(supervisor.slots)
         ]
         for thread in self._threads:
             thread.start()
@@ -90,9 +90,9 @@ class LocalFarm:
         for supervisor in self._supervisors:
             supervisor.close()
 
-    def _work(self, supervisor: Supervisor, number: int) -> None:
+    def _work(self, supervisor: Supervisor, number: int, slot: int) -> None:
         name = f"local{number}/{supervisor.device}"
-        while order := self._jobs.get():
+        while slot < supervisor.slots and (order := self._jobs.get()):
             self._attempt(supervisor, name, order)
 
     def _attempt(self, supervisor: Supervisor, name: str, order: _Order) -> None:

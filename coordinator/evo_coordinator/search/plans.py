@@ -13,6 +13,7 @@ from evo_coordinator.search.timing import final_training
 from evo_coordinator.words import command
 from evo_shared.architecture import Architecture
 from evo_shared.errors import InputError
+from evo_shared.fault import cause_in
 
 SHORT_TOP = SHORT_REPEATS = 3
 _MARGIN = 1.15  # for slower repeats and the transfer of weights
@@ -116,7 +117,7 @@ def _best(session: Session, count: int) -> list[Trial]:
     ledger = session.run.ledger
     if best := ledger.best(count):
         return best
-    causes = [trial.outcome.detail.strip().rpartition("\n")[2] for trial in ledger.trials("search")]
+    causes = [cause_in(trial.outcome.detail) for trial in ledger.trials("search")]
     raise InputError(
         f"no network has trained to the end{f' (the first: {causes[0]})' if causes else ''}; "
         f"see `{command('trials', session.run.folder.path)}`"

@@ -12,7 +12,7 @@ from evo_worker.steps import Beat
 
 POLL_SECONDS = 0.1
 # A step's temporaries count twice: its first run leaves them cached, and its graph has its own.
-_PARAMETER_BYTES = 12 + 2 * 14  # a weight and two states; its gradient, its cast and the update's
+_PARAMETER_BYTES = 18 + 2 * 11  # a weight, its copy, its gradient and two states; the update's
 _TRAINING_VALUE_BYTES = 2 * 16  # a value, its gradient, its pool's index and its norm's output
 _SCORING_VALUE_BYTES = 12
 _IMAGE_BYTES = 48  # its place in the order, and its warp

@@ -12,6 +12,7 @@ from evo_shared.job import Job
 from evo_worker.cuda.admission import Admission, job_bytes
 from evo_worker.cuda.graphs import Graphs
 from evo_worker.cuda.queued import QueuedStepper
+from evo_worker.cuda.unrolled import unrolled
 from evo_worker.eager import EagerLearner
 from evo_worker.network import Network
 from evo_worker.resident import ResidentDataset
@@ -27,7 +28,9 @@ class Card:
         os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", "32")  # or streams share 8 queues
         torch.backends.cudnn.deterministic = True
         torch.backends.cudnn.benchmark = False
-        torch.backends.cudnn.allow_tf32 = False  # a stored model's scores are in true float32
+        # These hold for every thread, so no job may change them. Only scoring convolves in float32.
+        torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
+        torch.backends.cudnn.rnn.fp32_precision = "tf32"  # type: ignore[attr-defined]
         cuda.set_device(device)
         properties = cuda.get_device_properties(device)
         self.device, self.name, self.graphs = device, properties.name, graphs
@@ -61,3 +64,6 @@ class Card:
                 return QueuedStepper(learner, data, graphs)
 
             yield equip
+
+    def in_float32(self, network: Network) -> Network:
+        return unrolled(network).eval()

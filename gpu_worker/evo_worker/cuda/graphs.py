@@ -36,24 +36,26 @@ class Graphs:
             cuda.current_stream().synchronize()  # a cancelled job has steps under way
         finally:
             with _CAPTURING:
-                self._graphs.clear()
+                # Not left to the destructor: a failed capture's traceback may still hold a graph.
+                while self._graphs:
+                    self._graphs.popitem()[1].reset()
 
     def _capture(
         self, kind: Hashable, step: Callable[[], None], generator: torch.Generator
     ) -> None:
         """Not `torch.cuda.graph`, which waits for the whole card and empties the cache."""
         try:
-            with _CAPTURING, memory_errors():
+            with _CAPTURING, memory_errors(generator.device):
                 if cuda.memory_reserved() > self._cache_bytes:
                     cuda.empty_cache()
-                self._graphs[kind] = graph = cuda.CUDAGraph()
+                self._graphs[kind] = cuda.CUDAGraph()  # in no local, which a traceback would keep
                 if torch.__version__ < "2.14":  # which finds the generator by itself
-                    graph.register_generator_state(generator)
-                graph.capture_begin(self._pool, capture_error_mode="thread_local")
+                    self._graphs[kind].register_generator_state(generator)
+                self._graphs[kind].capture_begin(self._pool, capture_error_mode="thread_local")
                 try:
                     step()
                 finally:
-                    graph.capture_end()
+                    self._graphs[kind].capture_end()
         except RuntimeError as error:
             # In a poisoned context `close` fails too, and so makes this a crash.
             cause = str(error.__context__ or error).partition("\n")[0]

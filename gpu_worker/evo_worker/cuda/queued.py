@@ -23,9 +23,10 @@ class QueuedStepper:
         self.learner, self._data, self._graphs = learner, data, graphs
         self._device = data.train.images.device
         zeros = partial(torch.zeros, device=self._device)
-        batch_size = learner.network().architecture.batch_size
-        self._batches = zeros(RUN_STEPS, batch_size, dtype=torch.int64)
-        self._rates = zeros(RUN_STEPS)
+        architecture = learner.network().architecture
+        self._batches = zeros(RUN_STEPS, architecture.batch_size, dtype=torch.int64)
+        # A graph may freeze a constant rate, and the optimizers are quicker with a plain number.
+        self._rates = None if architecture.schedule == "constant" else zeros(RUN_STEPS)
         self._cursor = zeros(1, dtype=torch.int64)
         self._total = zeros((), dtype=torch.float64)
         self._warps: Tensor | None = None
@@ -56,7 +57,8 @@ class QueuedStepper:
         first, count = run[0], len(run)
         images = self._order[first.start : first.start + count * first.images]
         self._batches[:count, : first.images] = images.view(count, -1)
-        self._rates[:count].copy_(torch.tensor([step.rate for step in run]), non_blocking=True)
+        if self._rates is not None:
+            self._rates[:count].copy_(torch.tensor([step.rate for step in run]), non_blocking=True)
         self._cursor.zero_()
         kind = _kind(first)
         step = partial(self._step, *kind)
@@ -69,9 +71,9 @@ class QueuedStepper:
 
     def _step(self, images: int, warped: bool) -> None:
         batch = self._batches.index_select(0, self._cursor)[0, :images]
-        rate = self._rates.index_select(0, self._cursor)[0]
+        rate = 1.0 if self._rates is None else self._rates.index_select(0, self._cursor)[0]
         warps = self._warps if warped else None
-        self._total += train_on(self.learner, self._data, batch, warps, rate)
+        self._total.add_(train_on(self.learner, self._data, batch, warps, rate), alpha=images)
         self._cursor += 1
 
 

@@ -1,7 +1,11 @@
-"""Compares the graph path with the eager one, on the card at hand."""
+"""Tiny trainings on the GPU at hand: with graphs and without, alone and side by side."""
 
+import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from itertools import cycle
 from typing import get_args
 
@@ -19,7 +23,7 @@ from evo_shared.architecture import (
     OptimizerName,
 )
 from evo_shared.dataset import Dataset, Split
-from evo_shared.fault import GraphsFailed
+from evo_shared.fault import GraphsFailed, SlotsFailed
 from evo_shared.job import Job
 from evo_worker.cuda.card import Card
 from evo_worker.epochs import train_job
@@ -29,33 +33,63 @@ from evo_worker.resident import ResidentDataset
 
 # Of the distance that training moved the weights. The paths launch the same kernels.
 TOLERANCE = 0.02
+Weights = dict[str, Tensor]
 
 
-def check_graphs(card: Card) -> None:
-    """Raise GraphsFailed unless tiny trainings end with the same weights on both paths."""
+def self_check(card: Card, slots: int) -> None:
+    """Raise GraphsFailed if graphs change a job's weights, and SlotsFailed if neighbours do."""
+    if not card.graphs and slots == 1:
+        return
     eager = copy(card)
     eager.graphs = False
     random = np.random.default_rng(0)
     split = Split(random.integers(0, 256, (36, 8, 8, 1), np.uint8), np.arange(36) % 2)
     data = ResidentDataset(Dataset.of(("a", "b"), split, split, split), card.device)
-    for architecture in _architectures():
-        job = Job(architecture, "", data.shape, 3, 3, 1.0, seed=0, weights=True)
-        expected = _trained(eager, job, data)
-        try:
-            with memory_errors():
-                actual = _trained(card, job, data)
-        except RuntimeError as error:
-            raise GraphsFailed(f"the self-check failed: {str(error).splitlines()[0]}") from error
-        first = Network.seeded(architecture, data.shape, torch.Generator().manual_seed(job.seed))
-        for name, start in first.named_parameters():
-            moved = torch.dist(expected[name], start)
-            if not actual or not torch.dist(expected[name], actual[name]) <= TOLERANCE * moved:
-                raise GraphsFailed(f"the self-check differed on {architecture.describe()}")
+    jobs = [Job(net, "", data.shape, 3, 3, 1.0, seed=0, weights=True) for net in _architectures()]
+    expected = [_trained(eager, data, job) for job in jobs]
+
+    with _blaming(GraphsFailed if card.graphs else RuntimeError):
+        alone = [_trained(card, data, job) for job in jobs]
+    repeated = list(map(_difference, jobs, expected, alone))
+    for job, difference in zip(jobs, repeated, strict=True):
+        if card.graphs and not difference <= TOLERANCE:
+            raise GraphsFailed(f"the self-check differed on {job.architecture.describe()}")
+    if slots == 1:
+        return
+
+    with _blaming(SlotsFailed), ThreadPoolExecutor(slots) as pool:
+        together = list(pool.map(partial(_trained, card, data), jobs))
+    # Where jobs repeat to the bit, any difference is a neighbour's doing.
+    allowed = TOLERANCE if any(repeated) else 0.0
+    for job, difference in zip(jobs, map(_difference, jobs, alone, together), strict=True):
+        if not difference <= allowed:
+            raise SlotsFailed(f"other jobs changed the result of {job.architecture.describe()}")
 
 
-def _trained(card: Card, job: Job, data: ResidentDataset) -> dict[str, Tensor]:
-    weights = train_job(card, job, data, lambda: None).weights
+@contextmanager
+def _blaming(failure: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise failure(f"the self-check failed: {str(error).splitlines()[0]}") from error
+
+
+def _trained(card: Card, data: ResidentDataset, job: Job) -> Weights:
+    with memory_errors(card.device):
+        weights = train_job(card, job, data, lambda: None).weights
     return safetensors.torch.load(weights) if weights else {}
+
+
+def _difference(job: Job, expected: Weights, actual: Weights) -> float:
+    """The largest of any parameter, as a share of how far it moved. A diverged job has none."""
+    if not (expected and actual):
+        return math.inf
+    first = Network.seeded(job.architecture, job.shape, torch.Generator().manual_seed(job.seed))
+    shares = [
+        torch.dist(expected[name], actual[name]) / torch.dist(expected[name], start).clamp(1e-30)
+        for name, start in first.requires_grad_(False).named_parameters()
+    ]
+    return float(torch.stack(shares).max())
 
 
 def _architectures() -> Iterator[Architecture]:
