@@ -1,6 +1,7 @@
-"""The card's benchmark, on a CPU and a few images, so that it is known to run when a card comes."""
+"""The GPU script, on a CPU and a few images, so that it is known to run when a GPU comes."""
 
 import gzip
+import json
 import sys
 
 import msgspec
@@ -10,26 +11,36 @@ from evo_coordinator.data import load_dataset
 from tests.support.lab import ROOT
 from tests.support.samples import SMALL
 
-# Numba is a core's need alone.
-ABSENT = ["celery", "kombu", "redis", "click", "rich", "PIL", "scipy", "sklearn", "clevercsv"]
+ABSENT = ["celery", "kombu"]
 
 
-def test_it_compares_with_the_yardstick_without_the_products_other_libraries(real_lab):
+def test_it_runs_from_its_packed_folder_and_skips_what_has_ended(real_lab):
     folder, digits = real_lab.folder, load_dataset("mnist-sample").dataset.train
+    (folder / "digits").mkdir()
     for name, header, array in (
         ("images-idx3", 16, digits.images),
         ("labels-idx1", 8, digits.labels),
     ):
         content = bytes(header) + np.concatenate([array] * 3).astype(np.uint8).tobytes()
-        (folder / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(content, 1))
+        (folder / f"digits/train-{name}-ubyte.gz").write_bytes(gzip.compress(content, 1))
     networks = [SMALL, msgspec.structs.replace(SMALL, batch_size=50)]
     (folder / "two.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(networks))
     (folder / "sitecustomize.py").write_text(
         f"import sys\nsys.modules.update(dict.fromkeys({ABSENT}))"
     )
-    command = sys.executable, ROOT / "benchmarks/gpu.py", "--data", folder, "--results", "results"
-    small = "--networks", "two.jsonl", "--epochs", 2, "--slots", 2, 1, "--processes", 2
-    parts = "--device", "cpu", "--parts", "throughput", "baseline"
-    out = real_lab.launch(*command, *small, *parts, env={"PYTHONPATH": str(folder)}).ends().out
-    assert "2 of 2 networks have the same losses and error" in out
-    assert "yardstick, 2 process(es)" in out
+    pack = "--pack", "packed", "--data", "digits", "--wheels"
+    real_lab.launch(sys.executable, ROOT / "benchmarks/gpu.py", *pack).ends()
+
+    command = sys.executable, "packed/benchmarks/gpu.py", "--results", "results", "--device", "cpu"
+    small = "--networks", "two.jsonl", "--epochs", 1, "--slots", 2, 1
+    small += "--parts", "baseline", "slots"
+    for _ in range(2):
+        real_lab.launch(*command, *small, env={"PYTHONPATH": str(folder)}).ends()
+    rows = list(map(json.loads, (folder / "results/results.jsonl").read_text().splitlines()))
+    [plain], [compared], [same] = (
+        [row for row in rows if keys <= row.keys()]
+        for keys in ({"baseline_processes", "rows"}, {"speed_up"}, {"same_losses_and_error"})
+    )
+    assert plain["networks"] == 2  # and not the warm-up
+    assert compared["speed_up"] >= 0
+    assert same["same_losses_and_error"] == 2
