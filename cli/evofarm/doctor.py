@@ -21,7 +21,7 @@ from evofarm.options import Options
 
 GIGABYTE = 10**9
 LOW_DISK_BYTES = 2 * GIGABYTE
-LOW_REDIS_BYTES = GIGABYTE // 2
+LOW_REDIS_BYTES = 50_000_000  # each transfer under way holds 1 MB
 
 
 class Finding(NamedTuple):
@@ -87,7 +87,7 @@ def _redis_settings(info: dict[str, Any], broker: Broker) -> Iterator[Finding]:
         (
             limit and limit - info["used_memory"] < LOW_REDIS_BYTES,
             "warning",
-            "maxmemory leaves under 0.5 GB for datasets and weights",
+            "maxmemory leaves under 50 MB for jobs, results and transfers",
             "Raise `maxmemory`.",
         ),
         (
