@@ -29,10 +29,10 @@ def timed(function, *arguments):
 def heart(data_dir, pythons, runs):
     """One run of the paper's protocol, in turn with each library's."""
     import evofarm
-    from evo_coordinator.dendritic.objective import Objective
-    from evo_coordinator.dendritic.settings import Budget, Hyperparameters
-    from evo_coordinator.dendritic.tasks import TASKS
-    from evo_coordinator.dendritic.training import make_trainer, train
+    from evo_lab.dendritic.objective import Objective
+    from evo_lab.dendritic.settings import Budget, Hyperparameters
+    from evo_lab.dendritic.tasks import TASKS
+    from evo_lab.dendritic.training import make_trainer, train
 
     def ours(algorithm, split, seed):
         objective = Objective(Hyperparameters(), split.inputs, split.targets)

@@ -13,8 +13,8 @@ from sklearn.model_selection import train_test_split
 
 import evofarm
 from evo_coordinator.data import load_dataset
-from evo_coordinator.dendritic.scores import baselines
-from evo_coordinator.dendritic.tasks import TASKS
+from evo_lab.dendritic.scores import baselines
+from evo_lab.dendritic.tasks import TASKS
 
 
 def paper_task(name):

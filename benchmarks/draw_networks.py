@@ -5,7 +5,7 @@ import sys
 import msgspec
 import numpy as np
 
-from evo_coordinator.search.paper_space import PAPER
+from evo_coordinator.presets.paper_space import PAPER
 
 count, seed = map(int, sys.argv[1:])
 points = np.random.default_rng(seed).uniform(0, PAPER.levels, (count, len(PAPER.levels)))

@@ -2,7 +2,7 @@
 
 python -m benchmarks.fast_preset RUN... [--optuna FILE]
 
-FILE is what benchmarks/yardstick/optuna_search.py printed for the same data.
+FILE is what benchmarks/baselines/optuna_search.py printed for the same data.
 """
 
 import argparse
@@ -11,9 +11,8 @@ import json
 from itertools import groupby
 from pathlib import Path
 
-from evo_coordinator.folder import RunFolder
 from evo_coordinator.status import read_status
-from evo_coordinator.work import image_seconds
+from evo_coordinator.store.folder import RunFolder
 
 WORKERS = (2, 8, 48)
 
@@ -23,7 +22,7 @@ def simulated_share(trials, shape, workers):
     wall = 0.0
     for _, batch in groupby(trials, lambda trial: trial.generation):
         ends = [0.0] * workers
-        for trial in sorted(batch, key=lambda t: -image_seconds(t.architecture, shape)):
+        for trial in sorted(batch, key=lambda t: -t.architecture.image_seconds(shape)):
             heapq.heapreplace(ends, ends[0] + trial.outcome.seconds)
         wall += max(ends)
     return sum(trial.outcome.seconds for trial in trials) / (workers * wall)

@@ -15,19 +15,19 @@ import msgspec
 import torch
 
 import evofarm
+from benchmarks.baselines import plain_trainer
 from benchmarks.trainer import LEARNED, error
-from benchmarks.yardstick import plain_trainer
 from evo_coordinator.farm.dispatch import Dispatcher
 from evo_coordinator.farm.local import LocalFarm
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
-from evo_shared.cost import Limits
-from evo_shared.dataset import Dataset, Split, file_digest, read_info
-from evo_shared.job import Job
-from evo_shared.training.messages import Setup
-from evo_shared.training.supervisor import Supervisor, control_job
-from evo_worker.cuda.queued import RUN_STEPS
+from evo_shared.process.messages import Setup
+from evo_shared.process.supervisor import Supervisor
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.protocol.dataset import Dataset, Split, file_digest, read_info
+from evo_shared.protocol.description import Limits
+from evo_shared.protocol.job import Job, control_job
 from evo_worker.daemon.gpu_metrics import gpu_collectors
-from evo_worker.trainer import TorchTrainer
+from evo_worker.engines.cuda.queued import RUN_STEPS
+from evo_worker.training.trainer import TorchTrainer
 from evofarm.farms import TRAINER
 from evofarm.gpu_check import check_gpu
 
@@ -205,7 +205,7 @@ def profile():
 def tests():
     """Those that need Redis and Celery are left to `pytest -m gpu` in a full install."""
     root, log = Path(__file__).parents[1], Path(options.results, "tests.txt")
-    command = sys.executable, "-m", "pytest", "-v", "-m", "gpu", "tests/trainer/test_card.py"
+    command = sys.executable, "-m", "pytest", "-v", "-m", "gpu", "tests/worker/test_cuda.py"
     with log.open("w") as file:
         failed = subprocess.run(command, cwd=root, stdout=file, stderr=file).returncode
     save(tests=log.read_text().splitlines()[-1].strip("= "))

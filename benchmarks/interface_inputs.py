@@ -15,12 +15,12 @@ from PIL import Image, ImageOps
 from sklearn.datasets import load_digits, make_friedman1
 
 import evofarm
-from evo_coordinator.folder import RunFolder
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_coordinator.store.folder import RunFolder
 from evo_shared.model import Model, read_card, write_model
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
 from evo_shared.queue.registry import Registry, WorkerEntry
-from evo_worker.network import Network
-from tests.report.runs import add_finals, add_search, new_run, random_outcomes
+from evo_worker.models.cnn import Network
+from tests.coordinator.report.runs import add_finals, add_search, new_run, random_outcomes
 
 
 def network(units):

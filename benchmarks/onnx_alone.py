@@ -20,10 +20,10 @@ import numpy as np
 from benchmarks.pictures import FASHION, coloured, write_clean, write_messy
 from evo_coordinator.data import Loaded, load_dataset
 from evo_shared import model as stored
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
-from evo_shared.job import Job
-from evo_worker.export import to_onnx
-from evo_worker.trainer import TorchTrainer
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.protocol.job import Job
+from evo_worker.models.export import to_onnx
+from evo_worker.training.trainer import TorchTrainer
 from evofarm.api import predict
 
 MANUAL = Path(__file__).parents[1] / "docs/models.md"

@@ -15,8 +15,8 @@ from niapy import problems as niapy
 from optproblems.continuous import FletcherPowell
 from opytimark.markers import n_dimensional as opytimark
 
-from evo_coordinator.problems import spring
-from evo_coordinator.problems.catalogue import FUNCTIONS
+from evo_optim.problems import spring
+from evo_optim.problems.catalogue import FUNCTIONS
 
 TOLERANCE = 1e-9
 

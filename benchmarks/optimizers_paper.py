@@ -10,7 +10,7 @@ import csv
 import statistics
 from pathlib import Path
 
-from evo_coordinator.problems.catalogue import FUNCTIONS
+from evo_optim.problems.catalogue import FUNCTIONS
 
 METHODS = ("mbo", "gcmbo", "mbo-abcfe")
 NAMES = {f"F{number}": name for number, name in enumerate(FUNCTIONS, 1)}

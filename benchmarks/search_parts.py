@@ -12,7 +12,7 @@ import json
 import statistics
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,15 +22,18 @@ from msgspec.structs import replace
 from benchmarks.pictures import FASHION
 from evo_coordinator.data import load_dataset
 from evo_coordinator.farm.base import Delivery, FarmState
-from evo_coordinator.search import cnn
-from evo_coordinator.search.session import Session
-from evo_worker.trainer import TorchTrainer
-from evofarm.creating import create_run
+from evo_coordinator.run.coordinator import Coordinator, Services
+from evo_coordinator.run.creating import create_run
+from evo_coordinator.run.search import search
+from evo_coordinator.store.folder import RunFolder
+from evo_coordinator.store.records import FarmChoice
+from evo_worker.training.trainer import TorchTrainer
+from evofarm.data import read_data
 from evofarm.options import Options
-from evofarm.presets import settle_search
+from evofarm.wiring import request_of
 
 BUDGET_SECONDS = 20
-ALLOWANCES = np.geomspace(1.7e-5, 4.5e-5, 6).tolist()  # fixed, so that no clock decides them
+BUDGETS = np.geomspace(1.7e-5, 4.5e-5, 6).tolist()  # fixed, so that no clock decides them
 SETTINGS = {"starts alone": {"algorithm": "random", "population": 4, "generations": 0}}
 for name in ("ga", "tpe", "random", "mbo", "mbo-abcfe"):
     SETTINGS[name] = {"algorithm": name}
@@ -49,6 +52,9 @@ class InlineFarm:
     def __init__(self, train):
         self.state, self._train, self._jobs = FarmState(slots=1), train, []
         self.spent, self.trials, self.records = 0.0, 0, []
+
+    def kinds(self):
+        return set()
 
     def room(self):
         return 1 - len(self._jobs)
@@ -92,13 +98,16 @@ def small_fashion(file):
 
 def measure(name, seed, data, trainer, folder):
     usual = {"preset": "fast", "fraction": 0.25, "patience": 0, "seed": seed}
-    options = Options(dataset=data, out=folder, **usual, **SETTINGS[name])
-    with ExitStack() as stack:
-        run = stack.enter_context(create_run(options, settle_search(options), stack).open())
-        run.course.allowances = ALLOWANCES[-1:] * 6 if name == "starts alone" else ALLOWANCES
+    options = Options(dataset=data, **usual, **SETTINGS[name])
+    request, farm_choice = request_of(options), FarmChoice(None, 1, "cpu", 1, None)
+    folder.mkdir(parents=True)
+    loaded = read_data(options, request)
+    create_run(RunFolder(folder), request, request.plan_search(), loaded, farm_choice)
+    with RunFolder(folder).open() as run:
+        run.state.cost_budgets = BUDGETS[-1:] * 6 if name == "starts alone" else BUDGETS
         farm = InlineFarm(lambda job: trainer(job, run.folder.dataset_file))
         with suppress(Spent):
-            cnn.search(Session(run, farm, time.monotonic(), lambda _: None))
+            search(Coordinator(run, Services(lambda *_: farm, farm_choice, []), time.monotonic()))
         (half, *_), (whole, _, network) = farm.best(0.5), farm.best(1)
         final = replace(run.settings.recipe.final_job(network, 8, 1), weights=False)
         held_out = trainer(final, run.folder.dataset_file)[0].outcome.test_error

@@ -16,8 +16,8 @@ from typing import Any
 
 import msgspec
 
-from evo_shared.architecture import Architecture, Shape
-from evo_shared.cost import network_cost
+from evo_shared.protocol.architecture import Architecture
+from evo_shared.protocol.description import Shape
 
 HERE = Path(__file__).parent
 MNIST, TRAINING_IMAGES, VALIDATION_IMAGES = Shape(28, 28, 1, 10), 25_000, 10_000
@@ -47,7 +47,7 @@ COMMANDS = {
             "--data-dir",
         ),
     ],
-    "yardstick": [sys.executable, HERE / "yardstick/plain_trainer.py", "--data"],
+    "baseline": [sys.executable, HERE / "baselines/plain_trainer.py", "--data"],
     "compiled": [sys.executable, HERE / "trainer_compiled.py", "--data"],
 }
 Results = list[dict[str, Any]]
@@ -76,7 +76,7 @@ def report(networks: Path, results: dict[str, Results], epochs: int, peak: float
 
     # A training step is counted as three forward passes, whatever a trainer manages to skip.
     passes = 3 * epochs * TRAINING_IMAGES + VALIDATION_IMAGES
-    work = passes * sum(network_cost(architecture, MNIST).flops for architecture in architectures)
+    work = passes * sum(architecture.cost(MNIST).flops for architecture in architectures)
     for trainer, rows in results.items():
         seconds = [row["seconds"] for row in rows]
         print(

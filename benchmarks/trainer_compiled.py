@@ -1,4 +1,4 @@
-"""The yardstick under torch.compile. It takes the yardstick's arguments.
+"""The baseline under torch.compile. It takes the baseline's arguments.
 
 Each line also gives `compile_seconds`, the part of `seconds` that the compiler took.
 """
@@ -9,8 +9,8 @@ import tempfile
 from typing import Any
 
 import torch
+from baselines import plain_trainer
 from torch._dynamo.utils import calculate_time_spent
-from yardstick import plain_trainer
 
 
 class CompiledNetwork(plain_trainer.Network):

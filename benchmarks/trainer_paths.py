@@ -15,12 +15,12 @@ import torch
 from torch import Tensor, nn
 from trainer_shapes import pictures, start, time_evofarm
 
-from evo_shared.architecture import ConvLayer
-from evo_worker import eager
-from evo_worker.fast import learner, simd
-from evo_worker.fast.conv_layout import Axis
-from evo_worker.fast.jit import Floats
-from evo_worker.fast.optimizers import Optimizer
+from evo_shared.protocol.architecture import ConvLayer
+from evo_worker.engines import eager
+from evo_worker.engines.kernels import learner, simd
+from evo_worker.engines.kernels.conv_layout import Extent
+from evo_worker.engines.kernels.jit import Floats
+from evo_worker.engines.kernels.optimizers import Optimizer
 
 
 class TorchLayer:
@@ -80,17 +80,17 @@ def recurrent(
     )
 
 
-def uncropped(size: int, kernel: int, pool: int) -> Axis:
+def uncropped(size: int, kernel: int, pool: int) -> Extent:
     pool = min(pool, size)
-    return Axis(size, pool, size // pool, 0, kernel, (kernel - 1) // 2)
+    return Extent(size, pool, size // pool, 0, kernel, (kernel - 1) // 2)
 
 
 TURNED_OFF = {
     "every kernel": patch.object(
-        learner, "FastLearner", lambda *given: eager.EagerLearner(*given[:4])
+        learner, "KernelLearner", lambda *given: eager.EagerLearner(*given[:4])
     ),
     "convolutions": patch.object(learner, "Conv", conv),
-    "cropped kernels": patch.object(Axis, "of", uncropped),
+    "cropped kernels": patch.object(Extent, "of", uncropped),
     "dense layers": patch.object(learner, "Dense", dense),
     "recurrent layers": patch.object(learner, "Recurrent", recurrent),
     "bfloat16": patch.object(simd, "BFLOAT16", False),

@@ -5,9 +5,9 @@ import timeit
 import numba
 import numpy as np
 
-from evo_worker.fast import simd
-from evo_worker.fast.jit import Floats, zeros
-from evo_worker.fast.matmul import Packed
+from evo_worker.engines.kernels import simd
+from evo_worker.engines.kernels.jit import Floats, zeros
+from evo_worker.engines.kernels.matmul import Packed
 
 ROWS = tuple(range(20 if simd.LANES == 16 else 12))
 ROUNDS = 10**7

@@ -1,4 +1,4 @@
-"""Step times of the yardstick and evofarm on other shapes of image: MNIST, resized and tinted.
+"""Step times of the baseline and evofarm on other shapes of image: MNIST, resized and tinted.
 
 Each network trains for one short epoch. Its set-up and a small validation count on both sides.
 """
@@ -16,13 +16,13 @@ from unittest.mock import patch
 
 import msgspec
 import torch
+from baselines import plain_trainer
 from torch import Tensor
-from yardstick import plain_trainer
 
-from evo_shared.architecture import Architecture
-from evo_shared.dataset import Dataset, Split
-from evo_shared.job import Job
-from evo_worker.trainer import TorchTrainer
+from evo_shared.protocol.architecture import Architecture
+from evo_shared.protocol.dataset import Dataset, Split
+from evo_shared.protocol.job import Job
+from evo_worker.training.trainer import TorchTrainer
 
 TRAINING, VALIDATION = 2000, 100
 
@@ -36,7 +36,7 @@ def pictures(folder: Path, side: int, channels: int) -> tuple[Tensor, Tensor]:
     return (resized * (0.5 + tints / 2)).round(), labels
 
 
-def time_yardstick(networks: Path, images: Tensor, labels: Tensor) -> list[float]:
+def time_baseline(networks: Path, images: Tensor, labels: Tensor) -> list[float]:
     _, channels, side, _ = images.shape
     adapted = patch.multiple(
         plain_trainer,
@@ -81,12 +81,12 @@ def start(description: str | None, *shapes: str) -> tuple[argparse.Namespace, li
 def main() -> None:
     options, architectures = start(__doc__, "32x3", "64x1")
     data = {shape: pictures(options.data, *shape) for shape in options.shapes}
-    # The yardstick goes first, since evofarm's trainer changes the process's allocator.
-    baselines = {shape: time_yardstick(options.networks, *data[shape]) for shape in options.shapes}
+    # The baseline goes first, since evofarm's trainer changes the process's allocator.
+    baselines = {shape: time_baseline(options.networks, *data[shape]) for shape in options.shapes}
     for (side, channels), theirs in baselines.items():
         ours = time_evofarm(architectures, *data[side, channels])
         speeds = [b / a for a, b in zip(ours, theirs, strict=True)]
-        print(f"\n{side}x{side}x{channels}: milliseconds a step, yardstick and evofarm")
+        print(f"\n{side}x{side}x{channels}: milliseconds a step, baseline and evofarm")
         for architecture, b, a in zip(architectures, theirs, ours, strict=True):
             scale = 1000 * architecture.batch_size / TRAINING
             print(f"{b * scale:9.2f}{a * scale:9.2f}  {architecture.describe()}")

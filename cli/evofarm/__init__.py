@@ -8,12 +8,12 @@ from evo_shared.version import VERSION
 from evofarm.api import Run, load_run, predict, search
 
 if TYPE_CHECKING:
-    from evo_coordinator.dendritic.estimators import (
+    from evo_lab.dendritic.estimators import (
         DendriticClassifier,
         DendriticRegressor,
         load_neuron,
     )
-    from evofarm.minimizing import minimize
+    from evo_optim.minimizing import minimize
 
 __version__ = VERSION
 __all__ = [
@@ -35,5 +35,5 @@ def __getattr__(name: str) -> object:
     """These need NumPy or scikit-learn, which every command would otherwise wait for."""
     if name not in __all__:
         raise AttributeError(f"module 'evofarm' has no attribute {name!r}")
-    home = "evofarm.minimizing" if name == "minimize" else "evo_coordinator.dendritic.estimators"
+    home = "evo_optim.minimizing" if name == "minimize" else "evo_lab.dendritic.estimators"
     return getattr(import_module(home), name)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, ParamSpec, cast
 from evofarm.options import Options, PathLike, make_options
 
 if TYPE_CHECKING:
-    from evo_coordinator.records import Trial
     from evo_coordinator.status import Status
+    from evo_coordinator.store.records import Trial
     from evo_shared.model import Model, Prediction
 
 P = ParamSpec("P")
@@ -18,7 +18,7 @@ class Run:
     """A run's folder. Every call reads it afresh."""
 
     def __init__(self, path: PathLike) -> None:
-        from evo_coordinator.folder import RunFolder
+        from evo_coordinator.store.folder import RunFolder
 
         self.path = Path(path)
         self._folder = RunFolder(self.path)
@@ -40,15 +40,15 @@ class Run:
 
     def resume(self, **options: object) -> "Run":
         """Takes `generations`, `patience`, `time`, the farm's options and your own `algorithm`."""
-        from evofarm import coordinating
+        from evofarm import wiring
 
-        coordinating.resume(self._folder, options)
+        wiring.resume(self._folder, options)
         return self
 
     def finalize(self, top: int = 20, repeats: int = 20, epochs: int = 30, **farm: object) -> "Run":
-        from evofarm import coordinating
+        from evofarm import wiring
 
-        coordinating.finalize(self._folder, farm, top, repeats, epochs)
+        wiring.finalize(self._folder, farm, top, repeats, epochs)
         return self
 
     def predict(self, images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
@@ -57,11 +57,11 @@ class Run:
 
     def export(self, out: PathLike | None = None) -> Path:
         """Write model.onnx beside the weights and their description, and return that folder."""
-        from evo_coordinator.models import add_onnx
+        from evo_coordinator.store.models import add_onnx
         from evo_shared.model import export_model
 
         model, target = self._model(), Path(out) if out else self._folder.model
-        from evo_worker.export import to_onnx
+        from evo_worker.models.export import to_onnx
 
         onnx = to_onnx(model)
         if target.resolve() == self._folder.model.resolve():
@@ -81,7 +81,7 @@ class Run:
         return target
 
     def _model(self) -> "Model":
-        from evo_coordinator.models import load_model
+        from evo_coordinator.store.models import load_model
 
         with self._folder.open() as run:
             return load_model(run)
@@ -99,7 +99,7 @@ def predict(model: PathLike, images: PathLike | Iterable[PathLike]) -> "list[Pre
 
 
 def _predict(model: "Model", images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
-    from evo_worker import predict as prediction
+    from evo_worker.models import predict as prediction
 
     listed = (
         list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
@@ -115,6 +115,6 @@ def _taking(_: Callable[P, Options]) -> Callable[[Callable[..., Run]], Callable[
 @_taking(Options)
 def search(**options: Any) -> Run:
     """Run a search to its end. It takes the options of `evo-coord start`, with underscores."""
-    from evofarm import coordinating
+    from evofarm import wiring
 
-    return Run(coordinating.start(make_options(options)).path)
+    return Run(wiring.start(make_options(options)).path)

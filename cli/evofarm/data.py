@@ -1,22 +1,18 @@
-"""Reads the dataset that the options name, says what was understood, and fixes the recipe."""
+"""Reads the dataset that the options name, and says what was understood."""
 
 import logging
 from pathlib import Path
 
 from evo_coordinator.data import Loaded, load_dataset
-from evo_coordinator.records import Recipe
-from evo_coordinator.search.race import rung_epochs
-from evo_shared.dataset import SPLITS, DatasetInfo
-from evo_shared.job import Metric
+from evo_coordinator.run.request import Request
+from evo_shared.protocol.dataset import SPLITS
 from evofarm.options import Options
-from evofarm.presets import PRESETS, trial_size
 
 log = logging.getLogger(__name__)
-UNEQUAL_RATIO = 1.5  # of the largest class to the smallest; MNIST has 1.26
 SHOWN_CLASSES = 12
 
 
-def read_data(options: Options) -> Loaded:
+def read_data(options: Options, request: Request) -> Loaded:
     loaded = load_dataset(
         str(options.dataset),
         data_dir=Path(options.data_dir) if options.data_dir else None,
@@ -34,23 +30,9 @@ def read_data(options: Options) -> Loaded:
     log.info("%d classes: %s%s", shape.classes, ", ".join(classes[:SHOWN_CLASSES]), more)
     for note in loaded.notes:
         log.info("%s", note)
-    if options.metric == "auto" and _metric(options, info) == "balanced":
+    if options.metric == "auto" and request.metric_for(info) == "balanced":
         log.info(
             "The classes differ in size, so the loss and every error are balanced: "
             "each class counts alike. `--metric error` counts each image alike."
         )
     return loaded
-
-
-def make_recipe(options: Options, info: DatasetInfo, dataset_digest: str) -> Recipe:
-    epochs, fraction = trial_size(options, info.size("train"))
-    racing = PRESETS[options.preset].racing if options.racing is None else options.racing
-    metric, rungs = _metric(options, info), rung_epochs(epochs) if racing else ()
-    return Recipe(dataset_digest, info, metric, epochs, fraction, options.seed, rungs)
-
-
-def _metric(options: Options, info: DatasetInfo) -> Metric:
-    if options.metric != "auto":
-        return options.metric
-    counts = info.counts["train"]
-    return "balanced" if max(counts) > UNEQUAL_RATIO * min(counts) else "error"

@@ -1,6 +1,7 @@
 """Checks of this machine and its farm, each with a remedy for what it finds."""
 
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -14,7 +15,7 @@ from evo_coordinator.words import counted
 from evo_shared.errors import EvofarmError, FarmError
 from evo_shared.queue.broker import Broker
 from evo_shared.queue.registry import Registry, WorkerEntry
-from evo_worker.devices import resolve_devices
+from evo_worker.engines.devices import resolve_devices
 from evofarm.farms import training_setup
 from evofarm.gpu_check import check_gpu
 from evofarm.options import Options
@@ -147,7 +148,10 @@ def _sample(_: Options) -> Iterator[Finding]:
 def _data(options: Options) -> Iterator[Finding]:
     data_dir = Path(options.data_dir) if options.data_dir else None
     loaded = load_dataset(
-        str(options.dataset), data_dir=data_dir, image_size=options.height_and_width
+        str(options.dataset),
+        data_dir=data_dir,
+        image_size=options.height_and_width,
+        progress=lambda line: print(line, file=sys.stderr),
     )
     info = loaded.dataset.info
     found = (

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from evo_coordinator.data import load_dataset
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer
 from evo_shared.errors import FarmError
-from evo_shared.fault import Fault
-from evo_shared.job import Job, Outcome
-from evo_shared.training.messages import Setup
-from evo_shared.training.supervisor import Supervisor
+from evo_shared.process.messages import Setup
+from evo_shared.process.supervisor import Supervisor
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.protocol.fault import Fault
+from evo_shared.protocol.job import Job, Outcome
 
 _NETWORK = Architecture(
     (ConvLayer(32, 5, "relu", 2), ConvLayer(64, 3, "relu", 2)),

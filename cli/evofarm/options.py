@@ -9,17 +9,16 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from evo_optim import MAX_GENERATIONS, MAX_POPULATION
 from evo_shared.checking import checked
-from evo_shared.cost import Limits
 from evo_shared.errors import InputError
+from evo_shared.protocol.description import Limits
 
 PathLike = str | os.PathLike[str]
 DATA = ("dataset", "data_dir", "image_size", "metric")
 BROKER = ("broker", "password_file")
 FARM = (*BROKER, "workers", "device", "slots", "gpu_memory")
 METRICS = ("metrics_port", "metrics_host")
-MAX_POPULATION = 10_000
-MAX_GENERATIONS = 1_000_000
 _UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
@@ -135,16 +134,16 @@ class Options(Struct, frozen=True, kw_only=True):
     ] = None
     workers: Annotated[
         Annotated[int, Meta(ge=1, le=1024)] | None,
-        about("N", "Local training processes. By default, one per card or core.", 2),
+        about("N", "Local training processes. By default, one per GPU or core.", 2),
     ] = None
     device: Annotated[str, about("DEVICE", "auto, cpu, cuda or cuda:0,2.")] = "auto"
     slots: Annotated[
         Annotated[int, Meta(ge=1, le=64)] | None,
-        about("N", "The most jobs that a training process runs at once: 8 on a card, else 1.", 4),
+        about("N", "The most jobs that a training process runs at once: 8 on a GPU, else 1.", 4),
     ] = None
     gpu_memory: Annotated[
         Annotated[float, Meta(ge=0.5, le=10_000)] | None,
-        about("GB", "The most of a card's memory that a training process takes.", 4),
+        about("GB", "The most of a GPU's memory that a training process takes.", 4),
     ] = None
     metrics_port: Annotated[
         Annotated[int, Meta(ge=0, le=65535)] | None,

@@ -10,20 +10,20 @@ import msgspec
 from msgspec.structs import replace
 
 from evo_coordinator.farm.dispatch import Dispatcher
-from evo_coordinator.search.spaces import from_gray
-from evo_shared.architecture import Architecture
-from evo_shared.cost import Limits
+from evo_coordinator.presets import from_gray
 from evo_shared.errors import InputError
-from evo_shared.job import Job, Outcome
-from evofarm.data import make_recipe, read_data
+from evo_shared.protocol.description import Limits
+from evo_shared.protocol.job import Job, ModelDescription, Outcome
+from evofarm.data import read_data
 from evofarm.farms import prepare_farm
 from evofarm.options import Options
 from evofarm.view import View
+from evofarm.wiring import request_of
 
 MAX_FILE_BYTES = 100_000_000
 
 
-def read_architectures(path: Path) -> list[Architecture]:
+def read_architectures(path: Path) -> list[ModelDescription]:
     """A line holds an architecture, a row of `trials --format jsonl`, or a Gray string."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
@@ -38,7 +38,9 @@ def read_architectures(path: Path) -> list[Architecture]:
                 architectures.append(from_gray(line))
             elif line:
                 row = msgspec.json.decode(line, type=dict)
-                architectures.append(msgspec.convert(row.get("architecture", row), Architecture))
+                architectures.append(
+                    msgspec.convert(row.get("architecture", row), ModelDescription)
+                )
         except (msgspec.MsgspecError, InputError) as error:
             raise InputError(f"{path}, line {number}: {error}; one network a line") from None
     if not architectures:
@@ -47,15 +49,15 @@ def read_architectures(path: Path) -> list[Architecture]:
 
 
 def train(
-    architectures: Sequence[Architecture], options: Options, test: bool
+    architectures: Sequence[ModelDescription], options: Options, test: bool
 ) -> Generator[Outcome, None, None]:
     """Each network's outcome, in order. It is the one that a search with these options gets."""
     with ExitStack() as stack:
         stack.enter_context(View().shown())
-        open_farm = prepare_farm(options, stack)
-        dataset = read_data(options).dataset
+        request, (open_farm, _) = request_of(options), prepare_farm(options, stack)
+        dataset = read_data(options, request).dataset
         file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "dataset.npz"
-        recipe = make_recipe(options, dataset.info, dataset.save(file))
+        recipe = request.recipe(dataset.info, dataset.save(file))
         del dataset
         name = token_hex(6)
         farm = open_farm(name, file, recipe.dataset)

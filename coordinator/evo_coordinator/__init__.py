@@ -1,1 +1,1 @@
-"""Runs the optimizer, hands candidates to a farm and keeps the ledger."""
+"""An image run: its search, its final stage, its files and its report."""

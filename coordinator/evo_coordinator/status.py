@@ -3,33 +3,32 @@
 from collections import Counter
 from typing import Literal
 
-from evo_coordinator.folder import OpenRun
-from evo_coordinator.models import damage
-from evo_coordinator.records import Finalist, FinalPlan, Finals, ModelScore, Preset
-from evo_shared.architecture import Architecture, Record
-from evo_shared.cost import network_cost
+from evo_coordinator.store.folder import OpenRun
+from evo_coordinator.store.models import damage
+from evo_coordinator.store.records import Finalist, FinalPlan, Finals, ModelScore, PresetName
 from evo_shared.image_files import printable
-from evo_shared.job import Metric
+from evo_shared.protocol.job import Metric, ModelDescription
+from evo_shared.record import Record
 
 State = Literal["running", "stopped", "searched", "finalized"]
 
 
 class BestTrial(Record, frozen=True):
-    architecture: Architecture
+    architecture: ModelDescription
     error: float
     generation: int | None
     parameters: int
 
 
 class SizedTrial(Record, frozen=True):
-    architecture: Architecture
+    architecture: ModelDescription
     error: float
     parameters: int
     flops: int
 
 
 class Winner(Record, frozen=True):
-    architecture: Architecture
+    architecture: ModelDescription
     test_error_mean: float
     test_error_std: float | None
     validation_error_mean: float
@@ -43,7 +42,7 @@ class Status(Record, frozen=True):
     state: State
     stopped_by: str | None
     dataset: str
-    preset: Preset
+    preset: PresetName
     algorithm: str
     metric: Metric
     seed: int
@@ -65,7 +64,7 @@ class Status(Record, frozen=True):
 
 
 def read_status(run: OpenRun) -> Status:
-    settings, course, finals = run.settings, run.course, run.finals
+    settings, state, finals = run.settings, run.state, run.finals
     tallies = run.ledger.tallies()
     by_status: Counter[str] = Counter()
     for tally in tallies:
@@ -74,39 +73,39 @@ def read_status(run: OpenRun) -> Status:
     hardware = sorted({tally.hardware for tally in tallies if tally.hardware})
     best = None
     for trial in run.ledger.best(1):
-        size = network_cost(trial.architecture, settings.recipe.data.shape).parameters
+        size = trial.architecture.cost(settings.recipe.data.shape).parameters
         best = BestTrial(trial.architecture, trial.outcome.error or 0.0, trial.generation, size)
     return Status(
         run=printable(str(run.folder.path)),
         state=_state(run, finals, by_status.total()),
-        stopped_by=course.stopped_by,
+        stopped_by=state.stopped_by,
         dataset=settings.source,
         preset=settings.preset,
         algorithm=settings.algorithm,
         metric=settings.recipe.metric,
         seed=settings.recipe.seed,
-        generation=course.generation,
-        generations=course.generations,
-        candidates=course.candidates,
+        generation=state.generation,
+        generations=state.generations,
+        candidates=state.candidates,
         trials=by_status.total(),
         trials_by_status=dict(by_status),
         retries=run.ledger.fault_counts(),
-        elapsed=course.elapsed,
+        elapsed=state.elapsed,
         training_seconds=round(sum(tally.seconds for tally in tallies), 3),
         hardware=hardware,
         mixed_hardware=len(hardware) > 1,
         best=best,
-        front=_front(run),
+        front=_pareto_front(run),
         winner=_winner(finals) if finals else None,
         finalists=finals.finalists if finals else (),
         notices=[printable(notice)] if finals and (notice := damage(run, finals)) else [],
     )
 
 
-def _front(run: OpenRun) -> list[SizedTrial]:
+def _pareto_front(run: OpenRun) -> list[SizedTrial]:
     front: list[SizedTrial] = []
     for network, error in run.ledger.ranking():
-        cost = network_cost(network, run.settings.recipe.data.shape)
+        cost = network.cost(run.settings.recipe.data.shape)
         if not front or cost.parameters < front[-1].parameters:
             front = [trial for trial in front if trial.error < error]
             front.append(SizedTrial(network, error, cost.parameters, cost.flops))
@@ -120,7 +119,7 @@ def _state(run: OpenRun, finals: Finals | None, trials: int) -> State:
         return "stopped"
     if finals and finals.plan.searched == trials:
         return "finalized"
-    return "searched" if run.course.stopped_by else "stopped"
+    return "searched" if run.state.stopped_by else "stopped"
 
 
 def _winner(finals: Finals) -> Winner | None:

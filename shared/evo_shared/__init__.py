@@ -1,1 +1,1 @@
-"""What coordinator and worker both need: architectures, jobs, datasets and the queue."""
+"""What coordinator and worker both need: their protocol, the queue and the training process."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from evo_shared.dataset import DatasetInfo
 from evo_shared.errors import InputError
+from evo_shared.protocol.dataset import DatasetInfo
 
 MAX_PIXELS = 150_000_000
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")

@@ -7,18 +7,19 @@ from typing import NamedTuple
 
 import msgspec
 
-from evo_shared.architecture import Architecture, Record
-from evo_shared.dataset import DatasetInfo
 from evo_shared.errors import DamagedFileError, InputError
 from evo_shared.files import remove_drafts, replacing, write_files
 from evo_shared.images import input_rule
+from evo_shared.protocol.dataset import DatasetInfo
+from evo_shared.protocol.job import ModelDescription
+from evo_shared.record import Record
 
 MODEL_FORMAT = 1
 CARD_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "model.safetensors", "model.onnx"
 
 
 class ModelCard(Record, frozen=True):
-    architecture: Architecture
+    architecture: ModelDescription
     data: DatasetInfo
     input_rule: str  # in words, for whoever deploys the model without evofarm
     format: int = MODEL_FORMAT
@@ -44,7 +45,7 @@ class Model(NamedTuple):
     weights: bytes  # the network's float32 state dict as safetensors
 
     @classmethod
-    def of(cls, architecture: Architecture, info: DatasetInfo, weights: bytes) -> "Model":
+    def of(cls, architecture: ModelDescription, info: DatasetInfo, weights: bytes) -> "Model":
         return cls(ModelCard(architecture, info, input_rule(info), sha256=sha256(weights)), weights)
 
     def files(self, onnx: bytes | None) -> dict[str, bytes]:

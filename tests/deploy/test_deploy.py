@@ -15,7 +15,7 @@ import psutil
 import pytest
 import redis
 
-from evo_shared.job import Outcome
+from evo_shared.protocol.job import Outcome
 from evo_shared.queue.board import Board, Report
 from evo_shared.queue.broker import Broker
 from evo_worker.daemon.gpu_metrics import _READINGS

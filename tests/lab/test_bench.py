@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evo_coordinator.studies.experiment import Experiment
+from evo_lab.studies.experiment import Experiment
 from evofarm import load_run
 from tests.support.lab import ROOT, wait_for
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tests.report.runs import CRASH, SECRET, add_search, new_run, scored
+from tests.coordinator.report.runs import CRASH, SECRET, add_search, new_run, scored
 
 
 def search(name, algorithm, seed, errors, per_class=20, **settings):

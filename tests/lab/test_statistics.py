@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from evo_coordinator.report.tables import Column, Table, latex, write_csv
-from evo_coordinator.studies import statistics
-from evo_coordinator.studies.comparison import compare
-from evo_coordinator.studies.tuning_findings import samplers_table
+from evo_lab.studies import statistics
+from evo_lab.studies.comparison import compare
+from evo_lab.studies.tuning_findings import samplers_table
 
 # The firefly paper's Tables 2 to 4: Monte Carlo, then quasi-Monte Carlo.
 PAPER = {

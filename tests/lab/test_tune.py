@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from evo_coordinator.studies import tuning
-from evo_coordinator.studies.experiment import Method
+from evo_lab.studies import tuning
+from evo_lab.studies.experiment import Method
 from evofarm.options import make_options
 
 SMALL = "tune --samples 4 --evaluations 400 --confirm 3 --dimensions 2 --workers 1 --out t"

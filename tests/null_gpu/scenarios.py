@@ -15,21 +15,21 @@ import msgspec
 import numpy as np
 import torch
 
-from evo_shared.architecture import Architecture
-from evo_shared.dataset import Dataset, Split
-from evo_shared.job import Job
-from evo_worker.cuda.card import Card
-from evo_worker.cuda.self_check import self_check
-from evo_worker.eager import EagerLearner
-from evo_worker.epochs import train_job
+from evo_shared.protocol.architecture import Architecture
+from evo_shared.protocol.dataset import Dataset, Split
+from evo_shared.protocol.job import Job
+from evo_worker.engines.cuda.engine import CudaEngine
+from evo_worker.engines.cuda.self_check import self_check
+from evo_worker.engines.eager import EagerLearner
 from evo_worker.memory import memory_errors
-from evo_worker.resident import ResidentDataset
-from tests.trainer.networks import small
+from evo_worker.training.loop import train_job
+from evo_worker.training.resident import ResidentDataset
+from tests.worker.networks import small
 
 NETWORKS = Path(__file__).parents[2] / "benchmarks/networks"
 IMAGES = 630  # three steps and a partial one at the largest batch
 null = ctypes.CDLL("libcuda.so.1")
-gpu = Card(torch.device("cuda:0"), None, True)
+gpu = CudaEngine(torch.device("cuda:0"), None, True)
 split = Split(np.zeros((IMAGES, 28, 28, 1), np.uint8), np.arange(IMAGES) % 10)
 data = ResidentDataset(Dataset.of(tuple("0123456789"), split, split, split), gpu.device)
 

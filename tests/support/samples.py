@@ -1,5 +1,6 @@
-from evo_shared.architecture import Architecture, ConvLayer, HiddenLayer, Shape
-from evo_shared.job import Job
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.protocol.description import Shape
+from evo_shared.protocol.job import Job
 
 MNIST = Shape(28, 28, 1, 10)
 SMALL = Architecture(

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from evo_shared.dataset import read_info
-from evo_shared.fault import GraphsFailed, SlotsFailed
-from evo_shared.job import Outcome, Trained, digest
+from evo_shared.protocol.dataset import read_info
+from evo_shared.protocol.fault import GraphsFailed, SlotsFailed
+from evo_shared.protocol.job import Outcome, Trained, digest
 
 
 class Script:
@@ -95,7 +95,7 @@ class ScriptedTrainer:
         outcome = Outcome("ok", error, (error,), losses, test_error, predictions, seconds, hardware)
         for passed, rung in enumerate(job.rungs or (), 1):
             outcome = replace(outcome, rung_errors=(error,) * passed)
-            if error > rung.bar:
+            if error > rung.threshold:
                 return Trained(
                     replace(outcome, status="pruned", error=None, losses=losses[: rung.epoch])
                 )

@@ -5,14 +5,14 @@ import resource
 import sys
 from functools import partial
 
-from evo_shared import job
+from evo_shared.protocol import job
 
 job.TRAINER_VERSION = int(os.environ.get("EVO_TEST_TRAINER", job.TRAINER_VERSION))
 
 if __name__ == "__main__":
     from evo_coordinator.farm import retry
-    from evo_shared.hardware import Hardware
-    from evo_shared.training import supervisor
+    from evo_shared.process import supervisor
+    from evo_shared.process.hardware import Hardware
     from evofarm import commands, farms
     from tests.support.scripted import Script
 
@@ -20,7 +20,7 @@ if __name__ == "__main__":
     farms.TRAINER = "tests.support.scripted:ScriptedTrainer"
     if seconds := os.environ.get("EVO_TEST_HUNG_SECONDS"):
         supervisor.SLOWEST_FLOPS_PER_SECOND = float("inf")
-        supervisor.Allowances = partial(supervisor.Allowances, step=float(seconds))
+        supervisor.Timeouts = partial(supervisor.Timeouts, step=float(seconds))
     if os.environ.get("EVO_TEST_IMPATIENT"):
         retry.LONGEST_DELAY_SECONDS, retry.SHORTAGES_TO_FAIL, retry.HANGS_TO_FAIL = 0, 3, 2
         # The rules say who holds the memory, whatever else runs on this machine.

@@ -9,8 +9,8 @@ import numpy as np
 
 from evo_coordinator.farm.celery_farm import CeleryFarm
 from evo_coordinator.farm.dispatch import Dispatcher
-from evo_shared.cost import Limits
-from evo_shared.dataset import Dataset, Split
+from evo_shared.protocol.dataset import Dataset, Split
+from evo_shared.protocol.description import Limits
 from evo_shared.queue.broker import Broker
 from tests.support.lab import wait_for
 from tests.support.samples import SMALL, job_of

@@ -30,7 +30,7 @@ from evofarm.commands import (
     worker_start,
     workers,
 )
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 # The systemd units restart after a failure, but not after wrong input or a stop.
 FAILED, WRONG_INPUT, INTERRUPTED = 1, 2, 130

@@ -12,7 +12,7 @@ from evofarm.commands.studying import print_findings, study_folder, study_option
 from evofarm.options import read_config
 
 if TYPE_CHECKING:
-    from evo_coordinator.studies.experiment import Method
+    from evo_lab.studies.experiment import Method
 
 PAPER_ALGORITHMS = ("mbo-abcfe", "mbo", "gcmbo")
 
@@ -57,8 +57,8 @@ def bench(
     Each CONFIG, such as `evo-coord tune` writes, is one more method. The first method is tested
     against the others. Try: evo-coord bench --algorithm de,pso --function rastrigin --shift
     """
-    from evo_coordinator.studies.experiment import Experiment, make_tasks
-    from evo_coordinator.studies.running import study_pool
+    from evo_lab.studies.experiment import Experiment, make_tasks
+    from evo_lab.studies.running import study_pool
 
     methods = _methods(configs, algorithm or (() if configs else PAPER_ALGORITHMS), parameter)
     tasks = make_tasks(function or ["all"], dimensions or ([20, 40] if paper else [20]), **task)
@@ -66,8 +66,8 @@ def bench(
     with study_folder(out, "bench") as folder:
         with study_pool(workers) as pool:
             results = experiment.run(folder, "bench", runs, pool)
-        from evo_coordinator.studies.bench import findings
-        from evo_coordinator.studies.findings import publish
+        from evo_lab.studies.bench import findings
+        from evo_lab.studies.findings import publish
 
         found = findings(experiment, results, runs)
         publish(folder, found, results)
@@ -77,7 +77,7 @@ def bench(
 def _methods(
     configs: Sequence[Path], algorithms: Sequence[str], parameters: dict[str, str]
 ) -> "dict[str, Method]":
-    from evo_coordinator.studies.experiment import Method
+    from evo_lab.studies.experiment import Method
 
     methods = {}
     for config in configs:

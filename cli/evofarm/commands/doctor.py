@@ -6,7 +6,7 @@ import click
 from evofarm.commands.flags import config_argument, flags, given, json_flag
 from evofarm.commands.output import print_json
 from evofarm.options import BROKER, DATA, make_options
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 
 @click.command()

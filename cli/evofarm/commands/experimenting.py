@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from evo_optim import MAX_POPULATION
 from evofarm.commands.flags import F, stacked
-from evofarm.options import MAX_POPULATION
 
 MAX_DIMENSIONS = 2000
 MAX_EVALUATIONS = 10**9

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from evofarm.words import describe, escaped, next_steps
+from evofarm.summary import describe, escaped, next_steps
 
 if TYPE_CHECKING:
     from evofarm.api import Run

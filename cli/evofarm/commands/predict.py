@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 from evofarm import api
 from evofarm.commands.flags import json_flag, run_argument
 from evofarm.commands.output import print_csv, print_json
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 
 @click.command()

@@ -4,7 +4,7 @@ import click
 
 from evofarm.api import Run
 from evofarm.commands.studying import format_option, print_findings
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 
 @click.command()
@@ -27,7 +27,7 @@ def report(runs: tuple[Path, ...], out: str | None, with_images: bool, form: str
         click.echo(Run(runs[0]).report(out, with_images=with_images))
         return
     from evo_coordinator.report.page import require_writable
-    from evo_coordinator.studies.searches import compare_searches
+    from evo_lab.studies.searches import compare_searches
 
     target = Path(out or "comparison.html")
     require_writable(target)

@@ -32,9 +32,9 @@ def start(
     genes = {name: text.split(",") for name, text in gene.items()}
     parameters = options.parameters | parameter
     options = replace(options, parameters=parameters, genes=options.gene_choices | genes)
-    from evo_coordinator.folder import RunFolder
-    from evo_coordinator.own_code import is_own
-    from evofarm import coordinating
+    from evo_coordinator.store.folder import RunFolder
+    from evo_optim.own_code import is_own
+    from evofarm import wiring
 
     if or_resume and not options.out:
         raise click.UsageError("--or-resume needs --out")
@@ -43,5 +43,5 @@ def start(
         kept = {name: getattr(options, name) for name in FARM + METRICS + own}
         run = Run(options.out).resume(**kept)
     else:
-        run = Run(coordinating.start(options).path)
+        run = Run(wiring.start(options).path)
     print_ending(run)

@@ -5,14 +5,14 @@ import click
 from evofarm.api import Run
 from evofarm.commands.flags import json_flag, run_argument
 from evofarm.commands.output import print_json
-from evofarm.words import describe
+from evofarm.summary import describe
 
 
 @click.command()
 @run_argument
 @json_flag
 def status(run: Path, as_json: bool) -> None:
-    """Show where a run stands, its best network and, once finalized, its winner."""
+    """Show where a run stands, its model and its best trial."""
     found = Run(run).status()
     if as_json:
         print_json(found)

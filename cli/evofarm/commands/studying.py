@@ -11,11 +11,10 @@ import click
 
 from evofarm.commands.flags import F
 from evofarm.commands.output import print_table
-from evofarm.dated import new_dated_folder
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 if TYPE_CHECKING:
-    from evo_coordinator.studies.findings import Findings
+    from evo_lab.studies.findings import Findings
 
 format_option = click.option(
     "--format",
@@ -46,6 +45,8 @@ def study_options(command: F) -> F:
 @contextmanager
 def study_folder(out: Path | None, command: str) -> Iterator[Path]:
     """Says where the results are, or how to continue."""
+    from evo_coordinator.store.folder import new_dated_folder
+
     folder = out or new_dated_folder(f"{command}-")
     try:
         yield folder

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from evo_coordinator.words import percent
-from evo_shared.fault import cause_in
+from evo_shared.protocol.fault import cause_in
 from evofarm.commands.flags import run_argument
 from evofarm.commands.output import print_csv, print_table
 
@@ -51,12 +51,12 @@ def _shown(row: dict[str, Any], column: str) -> object:
 
 
 def _rows(path: Path, final: bool) -> Iterator[dict[str, Any]]:
-    from evo_coordinator.folder import RunFolder
-    from evo_coordinator.search.spaces import SPACES
+    from evo_coordinator.presets import PRESETS
+    from evo_coordinator.store.folder import RunFolder
 
     with RunFolder(path).open() as run:
         found, faults = run.ledger.trials("final" if final else "search"), defaultdict(list)
-        space = SPACES[run.settings.preset]
+        space = PRESETS[run.settings.preset].space
         for fault in run.ledger.faults():
             faults[fault.job].append(
                 {"kind": fault.kind, "worker": fault.worker, "detail": fault.detail}

@@ -7,7 +7,7 @@ from evo_shared.errors import InputError
 from evofarm.commands import experimenting as shared
 from evofarm.commands.flags import pairs
 from evofarm.commands.studying import print_findings, study_folder, study_options
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 SAMPLERS = ("monte-carlo", "sobol")
 PAPER_ITERATIONS = 1000
@@ -54,11 +54,11 @@ def tune(
     Without options this is the firefly paper's experiment.
     """
     ranges = {name: _ends(name, text) for name, text in spans.items()}
-    from evo_coordinator.studies import tuning
-    from evo_coordinator.studies.experiment import Method, Task, make_tasks
-    from evo_coordinator.studies.findings import publish
-    from evo_coordinator.studies.running import study_pool
-    from evo_coordinator.studies.tuning_findings import findings
+    from evo_lab.studies import tuning
+    from evo_lab.studies.experiment import Method, Task, make_tasks
+    from evo_lab.studies.findings import publish
+    from evo_lab.studies.running import study_pool
+    from evo_lab.studies.tuning_findings import findings
 
     base = Method(algorithm, parameter)
     ranges = ranges or dict(tuning.usual_ranges(base))

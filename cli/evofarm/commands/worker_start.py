@@ -16,8 +16,8 @@ from evofarm.options import make_options
     "gpu_memory",
     "metrics_host",
     broker="The farm's Redis, as redis://host:6379/0 or rediss://.",
-    device="cpu, or one card such as cuda:0. By default the first card, or else the CPU.",
-    metrics_port="By default the first free port from 9810 plus the card's number.",
+    device="cpu, or one GPU such as cuda:0. By default the first GPU, or else the CPU.",
+    metrics_port="By default the first free port from 9810 plus the GPU's number.",
 )
 @click.option(
     "--cache-dir",
@@ -41,14 +41,14 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
         raise click.UsageError("name the farm with --broker or EVO_BROKER")
     from platformdirs import user_cache_path
 
+    from evo_shared.process.supervisor import Supervisor
     from evo_shared.queue.broker import Broker
-    from evo_shared.training.supervisor import Supervisor
     from evo_worker.daemon.service import serve
-    from evo_worker.devices import resolve_devices
+    from evo_worker.engines.devices import resolve_devices
     from evofarm import farms
 
     if "," in options.device:
-        raise InputError("a worker serves one device; start one for each card")
+        raise InputError("a worker serves one device; start one for each GPU")
     broker = Broker.parse(options.broker, options.password_file)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evo_worker").setLevel(logging.INFO)

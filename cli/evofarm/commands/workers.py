@@ -7,7 +7,7 @@ from evo_coordinator.words import duration
 from evofarm.commands.flags import flags, given, json_flag
 from evofarm.commands.output import print_json, print_table
 from evofarm.options import BROKER, make_options
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 
 @click.command()

@@ -15,9 +15,9 @@ from evo_coordinator.data.idx import idx_prefixes, read_idx_pair
 from evo_coordinator.data.loaded import Rows
 from evo_coordinator.data.names import split_named, tidy, words
 from evo_coordinator.data.sizes import MAX_BYTES
-from evo_shared.dataset import SPLITS
 from evo_shared.errors import InputError
 from evo_shared.image_files import some
+from evo_shared.protocol.dataset import SPLITS
 
 _ROLES = {  # the first that a name holds counts, so `target_names` are not labels
     "names": {"names", "classes"},

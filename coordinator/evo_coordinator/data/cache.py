@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 import time
 import zipfile
 from array import array
@@ -14,6 +13,7 @@ import PIL
 import platformdirs
 
 from evo_coordinator.data.loaded import Pixels
+from evo_shared.disk_cache import DiskCache
 
 MAX_CACHE_BYTES = 4 << 30
 _VERSION = 1  # raise it when the same files would be decoded to other pixels
@@ -51,7 +51,7 @@ def _outwait_clock_tick(newest: int) -> None:
 
 def load(key: str) -> Pixels | None:
     try:
-        entry = cache_folder("decoded") / key
+        entry = _decoded().path(key)
         with entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
             pixels = Pixels(arrays["images"], int(arrays["deep_bits"]))
         entry.touch()
@@ -62,17 +62,10 @@ def load(key: str) -> Pixels | None:
 
 def store(key: str, pixels: Pixels) -> None:
     """A full or read-only disk costs only the speed of the next reading."""
-    room = MAX_CACHE_BYTES - pixels.images.nbytes - 1024
-    if room < 0:
-        return
-    with suppress(OSError):
-        folder = cache_folder("decoded")
-        for entry in sorted(folder.iterdir(), key=lambda path: -path.stat().st_mtime_ns):
-            room -= entry.stat().st_size
-            if room < 0:
-                entry.unlink()
-        with tempfile.NamedTemporaryFile(dir=folder) as file:
+    if (size := pixels.images.nbytes + 1024) <= MAX_CACHE_BYTES:
+        with suppress(OSError), _decoded().adding(key, size) as file:
             np.savez(file, images=pixels.images, deep_bits=pixels.deep_bits)
-            file.flush()
-            (folder / key).unlink(missing_ok=True)
-            os.link(file.name, folder / key)
+
+
+def _decoded() -> DiskCache:
+    return DiskCache(cache_folder("decoded"), MAX_CACHE_BYTES)

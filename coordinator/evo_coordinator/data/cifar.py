@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
-from evo_shared.dataset import Split
 from evo_shared.errors import InputError
+from evo_shared.protocol.dataset import Split
 
 _MOST_BYTES = 1 << 25  # a batch has 31 MB
 

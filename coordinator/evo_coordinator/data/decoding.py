@@ -14,7 +14,7 @@ from evo_coordinator.data.processes import Pool
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
 from evo_shared.images import Preprocessing, UnreadableImageError, is_deep, open_upright, preprocess
-from evo_shared.machine import usable_cores
+from evo_shared.process.machine import usable_cores
 
 _SAMPLE = 31
 _MAX_PROCESSES = 16

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evo_shared.dataset import Dataset
+from evo_shared.protocol.dataset import Dataset
 
 Progress = Callable[[str], None]
 Images = NDArray[np.uint8]  # count, height, width, channels

@@ -10,8 +10,8 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack
 from typing import Any, TypeVar
 
-from evo_shared.children import ONE_THREAD
 from evo_shared.errors import FarmError
+from evo_shared.process.children import ONE_THREAD
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

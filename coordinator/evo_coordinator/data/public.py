@@ -10,8 +10,8 @@ from evo_coordinator.data.arrays import fit_images
 from evo_coordinator.data.idx import read_idx_pair
 from evo_coordinator.data.loaded import Progress
 from evo_coordinator.words import quoted
-from evo_shared.dataset import SPLITS, Dataset, Split
 from evo_shared.errors import InputError
+from evo_shared.protocol.dataset import SPLITS, Dataset, Split
 
 VALIDATION_SIZE = 10_000
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from evo_coordinator.data.loaded import Images, Loaded, Pixels, Rows
 from evo_coordinator.data.names import natural_order
 from evo_coordinator.data.sizes import MAX_CLASSES
-from evo_shared.dataset import SPLITS, Dataset, Split
 from evo_shared.errors import InputError
 from evo_shared.image_files import printable, some
+from evo_shared.protocol.dataset import SPLITS, Dataset, Split
 
 HELD_OUT_SHARE, HELD_OUT_MOST = 0.15, 10_000
 _SEED = b"evofarm splits 1"

@@ -1,10 +1,12 @@
 """What every farm offers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from evo_shared.fault import Attempt, Fault
-from evo_shared.job import Job
+from evo_shared.protocol.fault import Attempt, Fault
+from evo_shared.protocol.job import Job
 
 
 class Delivery(NamedTuple):
@@ -27,7 +29,12 @@ class FarmState:
 
 
 class Farm(Protocol):
-    """Takes jobs on one dataset, and gives back one attempt for each time a job was submitted."""
+    """Takes jobs on one dataset, and gives back one attempt for each time a job was submitted.
+
+    The dispatcher may `submit` at any time, and does while there is `room`. It calls `collect`
+    several times a second, and submits again what came back as a fault: a farm retries nothing.
+    `cancel` ends a batch of work, and `close` the farm.
+    """
 
     state: FarmState
 
@@ -54,3 +61,6 @@ class Farm(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+OpenFarm = Callable[[str, Path, str], Farm]  # a run's name, its dataset file and that file's hash

@@ -20,9 +20,9 @@ import redis
 from kombu.exceptions import OperationalError
 
 from evo_coordinator.farm.base import Delivery, FarmState
-from evo_shared.fault import Attempt, Fault
 from evo_shared.image_files import printable
-from evo_shared.job import Job, Outcome, Trained
+from evo_shared.protocol.fault import Attempt, Fault
+from evo_shared.protocol.job import Job, Outcome, Trained
 from evo_shared.queue.blobs import Blobs, TransferError
 from evo_shared.queue.board import Board, Report, Ticket
 from evo_shared.queue.broker import QUEUE_KEYS, RETRY_PRIORITY, TASK, USUAL_PRIORITY, Broker
@@ -55,7 +55,7 @@ class CeleryFarm:
         self._kinds: set[str] = set()
         self._wants_told = False
         self._sweep_at = self._grace_until = 0.0
-        self._delivered = self._pace = 0
+        self._delivered = self._delivery_rate = 0
         self.state = FarmState()
         with suppress(*_OUTAGE):
             self._count_workers()
@@ -64,7 +64,7 @@ class CeleryFarm:
     def room(self) -> int:
         # A short queue lets several runs take turns. Very quick jobs need a longer one.
         held = len(self._sent) + len(self._unsent) + len(self._downloads)
-        return 2 * max(self.state.slots, 1) + self._pace // 5 - held
+        return 2 * max(self.state.slots, 1) + self._delivery_rate // 5 - held
 
     def kinds(self) -> set[str]:
         return self._kinds
@@ -176,7 +176,7 @@ class CeleryFarm:
 
     def _sweep(self, deliveries: list[Delivery]) -> None:
         self._sweep_at = time.monotonic() + SWEEP_SECONDS
-        self._pace, self._delivered = self._delivered, 0
+        self._delivery_rate, self._delivered = self._delivered, 0
         if not self._board.stay_alive():
             self._wants_told = False
         queued = b"".join(message for _, message in self._own_messages())

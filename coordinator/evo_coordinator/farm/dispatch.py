@@ -8,12 +8,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from typing import NamedTuple
 
+from evo_coordinator.durations import DurationEstimate, makespan
 from evo_coordinator.farm.base import Delivery, Farm
-from evo_coordinator.farm.pace import Pace, makespan
 from evo_coordinator.farm.retry import Retry, RetryPolicy
-from evo_shared.cost import Limits
-from evo_shared.fault import HANDED_ON, Fault
-from evo_shared.job import Job, Outcome, Trained
+from evo_shared.protocol.description import Limits
+from evo_shared.protocol.fault import HANDED_ON, Fault
+from evo_shared.protocol.job import Job, Outcome, Trained
 
 log = logging.getLogger(__name__)
 POLL_SECONDS = 0.2
@@ -34,7 +34,7 @@ class Dispatcher:
         limits: Limits,
         on_fault: Callable[[str, str, Fault], None] = lambda job, worker, fault: None,
     ) -> None:
-        self.farm, self.pace = farm, Pace(training_images)
+        self.farm, self.estimate = farm, DurationEstimate(training_images)
         self.unfinished: dict[str, Job] = {}
         self.finished = 0
         self.retries: Counter[str] = Counter()
@@ -93,7 +93,7 @@ class Dispatcher:
 
     def _in_order(self, seconds: float | None) -> list[str]:
         """Costliest first, so that no long job starts last; cheapest first if not all will fit."""
-        costs = {job_id: self.pace.seconds(job) for job_id, job in self.unfinished.items()}
+        costs = {job_id: self.estimate.seconds(job) for job_id, job in self.unfinished.items()}
         if seconds is not None and makespan(costs.values(), self.farm.state.slots) > seconds:
             return sorted(costs, key=costs.__getitem__)
         # Within a factor of two the caller's order stands, which puts the most promising first.
@@ -123,7 +123,7 @@ class Dispatcher:
         job = self.unfinished.pop(job_id)
         self.finished += 1
         if attempt.outcome.status == "ok":
-            self.pace.learn(job, attempt.outcome.seconds)
+            self.estimate.learn(job, attempt.outcome.seconds)
         return Finished(job, worker, attempt)
 
     def _say_if_waiting(self) -> None:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.errors import FarmError
-from evo_shared.fault import Fault
-from evo_shared.hardware import Hardware
-from evo_shared.job import Job
-from evo_shared.training.supervisor import Supervisor, control_job, wait_until_fit
+from evo_shared.process.hardware import Hardware
+from evo_shared.process.supervisor import Supervisor, wait_until_fit
+from evo_shared.protocol.fault import Fault
+from evo_shared.protocol.job import Job, control_job
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Set
 from fractions import Fraction
 from typing import NamedTuple
 
-from evo_shared.fault import HANDED_ON, Fault
-from evo_shared.job import Outcome
+from evo_shared.protocol.fault import HANDED_ON, Fault
+from evo_shared.protocol.job import Outcome
 
 # How often a job must fail alone, on a worker that then trains a control job.
 CRASHES_TO_FAIL = 3

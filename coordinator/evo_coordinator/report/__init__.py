@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evo_coordinator.folder import OpenRun
+from evo_coordinator.store.folder import OpenRun
 
 __all__ = ["write_report"]
 

@@ -25,9 +25,15 @@ def require_writable(target: Path) -> None:
 
 
 def write_page(
-    target: Path, template: str, values: Mapping[str, object], *, private: bool = False
+    target: Path,
+    template: str,
+    values: Mapping[str, object],
+    *,
+    private: bool = False,
+    package: str = __package__,
 ) -> None:
-    write_text(target, _environment().get_template(template).render(values), private=private)
+    """The template is one of `package`, and may build on those here."""
+    write_text(target, _environment(package).get_template(template).render(values), private=private)
 
 
 def write_text(target: Path, text: str, *, private: bool = False) -> None:
@@ -43,9 +49,9 @@ def write_text(target: Path, text: str, *, private: bool = False) -> None:
         raise InputError(f"cannot write {target}: {error.strerror}") from error
 
 
-def _environment() -> jinja2.Environment:
+def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+        loader=jinja2.ChoiceLoader(list(map(jinja2.PackageLoader, (package, __package__)))),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from evo_shared.dataset import Dataset, Split
-from evo_shared.fault import Fault
-from evo_shared.job import Job
-from evo_shared.training.supervisor import KeepGoing, Supervisor, control_job
+from evo_shared.process.supervisor import KeepGoing, Supervisor
+from evo_shared.protocol.dataset import Dataset, Split
+from evo_shared.protocol.fault import Fault
+from evo_shared.protocol.job import Job, control_job
 
 
 def trains_on_tiny_data(supervisor: Supervisor, like: Job, keep_going: KeepGoing) -> bool:

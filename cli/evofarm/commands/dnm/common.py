@@ -8,10 +8,10 @@ import click
 
 from evofarm.commands.flags import pairs, stacked
 from evofarm.commands.output import print_table
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 if TYPE_CHECKING:
-    from evo_coordinator.dendritic.sheets import Sheet
+    from evo_lab.dendritic.sheets import Sheet
 
 _TITLES = {"balanced_accuracy": "balanced", "auc": "AUC", "r2": "R2", "accuracy": "accuracy"}
 
@@ -47,7 +47,7 @@ learning_options = stacked(
 
 
 def sheet_of(options: Mapping[str, Any], *headings: str) -> "Sheet":
-    from evo_coordinator.dendritic.sheets import read_sheet
+    from evo_lab.dendritic.sheets import read_sheet
 
     sheet = read_sheet(options["table"], headings, options["header"], options["decimal"])
     for note in sheet.notes:

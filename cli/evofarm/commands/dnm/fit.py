@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evo_coordinator.dendritic.settings import FitSettings
 from evo_coordinator.words import counted
+from evo_lab.dendritic.settings import FitSettings
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
 from evofarm.commands.output import print_json
-from evofarm.words import escaped
+from evofarm.summary import escaped
 
 if TYPE_CHECKING:
-    from evo_coordinator.dendritic.examples import Kind
+    from evo_lab.dendritic.examples import Kind
 
 
 @click.command()
@@ -47,8 +47,8 @@ def fit(
     **options: Any,
 ) -> None:
     """Train on a CSV file, score beside plain baselines, and save the model and its drawing."""
-    from evo_coordinator.dendritic.examples import examples_in
-    from evo_coordinator.dendritic.saving import require_free, save_model
+    from evo_lab.dendritic.examples import examples_in
+    from evo_lab.dendritic.saving import require_free, save_model
 
     settings = record_of(FitSettings, options)
     out = out or Path(f"{options['table'].stem}-model.json")
@@ -62,9 +62,9 @@ def fit(
         f"({len(train.text):,} of text) and {counted(len(train), 'row')}."
     )
 
-    from evo_coordinator.dendritic.fitting import fit_model
-    from evo_coordinator.dendritic.rules import describe
-    from evo_coordinator.dendritic.scores import held_out_scores
+    from evo_lab.dendritic.fitting import fit_model
+    from evo_lab.dendritic.rules import describe
+    from evo_lab.dendritic.scores import held_out_scores
 
     model = fit_model(train, settings, jobs=-1)
     drawing = save_model(model, out, overwrite)

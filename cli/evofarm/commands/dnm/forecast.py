@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from evo_coordinator.dendritic.settings import FitSettings, Window
 from evo_coordinator.words import counted
+from evo_lab.dendritic.settings import FitSettings, Window
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
 from evofarm.commands.output import print_csv, print_json, print_table
@@ -21,7 +21,7 @@ def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
     window, settings = record_of(Window, options), record_of(FitSettings, options)
     sheet = common.sheet_of(options, target)
 
-    from evo_coordinator.dendritic import forecasting
+    from evo_lab.dendritic import forecasting
 
     found = forecasting.forecast(
         sheet, target, options["ignore"], options["keep"], window, settings, common.notify

@@ -14,8 +14,8 @@ from evofarm.commands.output import print_csv, print_json
 @json_flag
 def predict(model_file: Path, as_json: bool, **options: Any) -> None:
     """Predict each row of a CSV file. Prints CSV, with the row's line in the file."""
-    from evo_coordinator.dendritic.model import read_model
-    from evo_coordinator.dendritic.sheets import columns_for
+    from evo_lab.dendritic.model import read_model
+    from evo_lab.dendritic.sheets import columns_for
 
     model = read_model(model_file)
     sheet = common.sheet_of(options, *model.columns)

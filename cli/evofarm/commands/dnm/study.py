@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from evo_coordinator.dendritic.settings import GRADIENT_DESCENT, Budget, Hyperparameters
+from evo_lab.dendritic.settings import GRADIENT_DESCENT, Budget, Hyperparameters
 from evofarm.commands.dnm import common
 from evofarm.commands.experimenting import listed, number
 from evofarm.commands.flags import record_flags, record_of
@@ -37,8 +37,8 @@ def study(
     """Repeat the DSNDE paper's comparison of training algorithms on its 14 tasks."""
     hyper, budget = record_of(Hyperparameters, options), record_of(Budget, options)
 
-    from evo_coordinator.studies import dendritic
-    from evo_coordinator.studies.dendritic_runs import Runner
+    from evo_lab.studies import dendritic
+    from evo_lab.studies.dendritic_runs import Runner
 
     runner = Runner(data_dir, hyper, budget)
     with study_folder(out, "dnm") as folder:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
-from evo_coordinator.records import Trial
 from evo_coordinator.report.charts import BLUE, GREY, PALETTE, Axis, Series, xy_chart
+from evo_coordinator.store.records import Trial
 
 _EPOCH, _LOSS = Axis("Epoch", whole=True), Axis("Training loss", log=True)
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup
 from msgspec.structs import astuple
 
-from evo_coordinator.records import Finalist, Trial
 from evo_coordinator.report.charts import Axis, box_chart
 from evo_coordinator.report.tables import Column, Table
+from evo_coordinator.store.records import Finalist, Trial
 from evo_coordinator.words import number, percent
 
 MOST_BOXES = 20

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evo_coordinator.records import Trial
+from evo_coordinator.presets.space import Space
 from evo_coordinator.report.tables import Column, Table
-from evo_coordinator.search.space import Space
+from evo_coordinator.store.records import Trial
 from evo_coordinator.words import number
 
 FEWEST_TRIALS = 10  # that use a gene

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from evo_coordinator.folder import OpenRun
-from evo_coordinator.records import ModelScore
 from evo_coordinator.report.tables import Column, Table
+from evo_coordinator.store.folder import OpenRun
+from evo_coordinator.store.records import ModelScore
 from evo_coordinator.words import number, percent
-from evo_shared.dataset import DatasetInfo, open_arrays
+from evo_shared.protocol.dataset import DatasetInfo, open_arrays
 
 MOST_CLASSES = 20  # in the confusion matrix
 MOST_PICTURES = 36

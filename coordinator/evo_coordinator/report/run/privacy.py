@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from evo_coordinator.records import Settings, Trial
+from evo_coordinator.store.records import Settings, Trial
 
 # The value of every other option is hidden, so that a new one cannot leak a path.
 _PLAIN_OPTIONS = frozenset(

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from evo_coordinator.records import Trial
 from evo_coordinator.report.charts import (
     BLUE,
     GREY,
@@ -18,9 +17,9 @@ from evo_coordinator.report.charts import (
 )
 from evo_coordinator.report.tables import Column, Table
 from evo_coordinator.status import SizedTrial
+from evo_coordinator.store.records import Trial
 from evo_coordinator.words import number, percent, time_unit
-from evo_shared.architecture import Shape
-from evo_shared.cost import network_cost
+from evo_shared.protocol.description import Shape
 
 
 class Scored(NamedTuple):
@@ -34,7 +33,7 @@ class Scored(NamedTuple):
 
 def rank(trials: Sequence[Trial], shape: Shape) -> list[Scored]:
     scored = [
-        Scored(t.outcome.error, t.number, network_cost(t.architecture, shape).parameters, t)
+        Scored(t.outcome.error, t.number, t.architecture.cost(shape).parameters, t)
         for t in trials
         if t.outcome.error is not None
     ]
@@ -71,7 +70,7 @@ def trials_table(trials: Sequence[Trial], ranked: Sequence[Scored], shape: Shape
     """The best first, then the pruned and the failures."""
     sized = [(one.trial, one.parameters) for one in ranked]
     failed = [trial for trial in trials if trial.outcome.error is None]
-    sized += [(trial, network_cost(trial.architecture, shape).parameters) for trial in failed]
+    sized += [(trial, trial.architecture.cost(shape).parameters) for trial in failed]
     seconds = "{:,.1f}".format
     columns = [
         Column("Trial", str),

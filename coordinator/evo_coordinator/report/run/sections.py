@@ -1,19 +1,20 @@
 """Reads a run and gathers what templates/run.html shows of it."""
 
 import logging
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
-from evo_coordinator.folder import OpenRun
-from evo_coordinator.records import Finals, Trial
+from evo_coordinator.presets import PRESETS
+from evo_coordinator.presets.space import Space
 from evo_coordinator.report.charts import Axis, percent_tick
-from evo_coordinator.report.run import curves, finalists, genes, mistakes, network, privacy, search
-from evo_coordinator.search.scores import test_answers
-from evo_coordinator.search.space import Space
-from evo_coordinator.search.spaces import SPACES
+from evo_coordinator.report.run import curves, finalists, genes, mistakes, privacy, search
+from evo_coordinator.scores import test_answers
 from evo_coordinator.status import read_status
-from evo_shared.cost import network_cost
+from evo_coordinator.store.folder import OpenRun
+from evo_coordinator.store.records import Finals, Trial
 from evo_shared.errors import DamagedFileError
+from evo_shared.protocol.description import Description, Shape
 
 log = logging.getLogger(__name__)
 Values = dict[str, object]
@@ -31,7 +32,7 @@ def sections(run: OpenRun, with_images: bool) -> Values:
     errors = {f"{split}_error": f"{kind}{split} error" for split in ("validation", "test")}
     validation, test = (Axis(name.capitalize(), percent_tick, log=True) for name in errors.values())
     ranked = search.rank(trials, shape)
-    drawn = status.winner or status.best
+    drawn, preset = status.winner or status.best, PRESETS[settings.preset]
     values: Values = {
         "settings": settings,
         "status": status,
@@ -41,13 +42,9 @@ def sections(run: OpenRun, with_images: bool) -> Values:
         "folder": str(run.folder.path) if with_images else None,
         "started": _when(datetime.fromisoformat(settings.started)),
         "written": _when(datetime.now().astimezone()),
-        "network": drawn
-        and {
-            "architecture": drawn.architecture,
-            "stages": network.stages(drawn.architecture, shape),
-            "cost": network_cost(drawn.architecture, shape),
-        },
-        "search": _search(trials, ranked, validation, SPACES[settings.preset]) if ranked else None,
+        "network": _network(drawn.architecture, shape) if drawn else None,
+        "preset": preset,
+        "search": _search(trials, ranked, validation, preset.space) if ranked else None,
         "trials": search.trials_table(trials, ranked, shape),
         "front": search.front_table(status.front),
         "failures": search.failures_table([*trials, *final_trials]),
@@ -64,6 +61,13 @@ def sections(run: OpenRun, with_images: bool) -> Values:
 
 def _when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M %Z}"
+
+
+def _network(description: Description, shape: Shape) -> Values:
+    layers = description.describe_layers(shape)
+    # One more map or unit is drawn for each doubling.
+    drawn = [(layer, min(1 + round(math.log2(layer.output[-1])), 9)) for layer in layers]
+    return {"description": description, "layers": drawn, "cost": description.cost(shape)}
 
 
 def _search(

@@ -1,0 +1,1 @@
+"""A run's lifecycle, which `lifecycle` tells from start to end."""

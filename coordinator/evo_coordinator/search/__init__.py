@@ -1,1 +1,0 @@
-"""The CNN search: its space, its loop and its finalists."""

@@ -1,0 +1,1 @@
+"""Studies of optimizers, and dendritic neurons. Nothing here uses a farm."""

@@ -1,0 +1,1 @@
+"""Each kind of model as a torch module, and prediction and export."""

@@ -1,0 +1,1 @@
+"""What coordinator and worker exchange: jobs, outcomes, model descriptions and datasets."""
