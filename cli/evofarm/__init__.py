@@ -8,11 +8,7 @@ from evo_shared.version import VERSION
 from evofarm.api import Run, load_run, predict, search
 
 if TYPE_CHECKING:
-    from evo_lab.dendritic.estimators import (
-        DendriticClassifier,
-        DendriticRegressor,
-        load_neuron,
-    )
+    from evo_lab.dendritic.estimators import DendriticClassifier, DendriticRegressor, load_neuron
     from evo_optim.minimizing import minimize
 
 __version__ = VERSION

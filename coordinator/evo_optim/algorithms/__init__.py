@@ -2,25 +2,26 @@
 
 from collections.abc import Mapping
 
-from evo_optim.algorithms.base import Algorithm
-from evo_optim.algorithms.bbo import Bbo
-from evo_optim.algorithms.bee_colony import BeeColony
-from evo_optim.algorithms.cma_es import CmaEs
-from evo_optim.algorithms.de import De
-from evo_optim.algorithms.dsnde import Dsnde
-from evo_optim.algorithms.firefly import Firefly
-from evo_optim.algorithms.ga import Ga
-from evo_optim.algorithms.gcmbo import Gcmbo
-from evo_optim.algorithms.jade import Jade
-from evo_optim.algorithms.mbo import Mbo
-from evo_optim.algorithms.mbo_abcfe import MboAbcfe
-from evo_optim.algorithms.own import OwnAlgorithm
-from evo_optim.algorithms.pso import Pso
-from evo_optim.algorithms.random_search import RandomSearch
-from evo_optim.algorithms.shade import Shade
-from evo_optim.algorithms.tpe import Tpe
 from evo_optim.own_code import is_own
 from evo_shared.checking import checked, unknown
+
+from .base import Algorithm
+from .bbo import Bbo
+from .bee_colony import BeeColony
+from .cma_es import CmaEs
+from .de import De
+from .dsnde import Dsnde
+from .firefly import Firefly
+from .ga import Ga
+from .gcmbo import Gcmbo
+from .jade import Jade
+from .mbo import Mbo
+from .mbo_abcfe import MboAbcfe
+from .own import OwnAlgorithm
+from .pso import Pso
+from .random_search import RandomSearch
+from .shade import Shade
+from .tpe import Tpe
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
     "mbo-abcfe": MboAbcfe,

@@ -2,17 +2,9 @@
 
 import numpy as np
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Points,
-    Probability,
-    Problem,
-    Random,
-    Scale,
-    best_first,
-    from_rows,
-)
 from evo_shared.record import Record
+
+from .base import Batches, Points, Probability, Problem, Random, Scale, best_first, from_rows
 
 
 class Bbo(Record, frozen=True):

@@ -5,18 +5,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import (
-    Batches,
-    FollowUp,
-    Indices,
-    Losses,
-    Points,
-    Problem,
-    Random,
-    finite,
-    keep_better,
-)
 from evo_shared.record import Record
+
+from .base import Batches, FollowUp, Indices, Losses, Points, Problem, Random, finite, keep_better
 
 
 def forage(points: Points, sources: Indices, problem: Problem, rng: Random) -> Points:

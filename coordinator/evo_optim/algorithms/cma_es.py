@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from evo_optim.algorithms.base import Batches, FollowUp, Problem, Random, require_library
 from evo_shared.record import Record
+
+from .base import Batches, FollowUp, Problem, Random, require_library
 
 _FEWEST = 4  # with fewer points, the library's learning rates are undefined
 _MOST_FULL_DIMENSIONS = 100  # beyond, the covariance is diagonal: a full one costs their cube

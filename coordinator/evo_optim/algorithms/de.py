@@ -5,9 +5,10 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import Batches, Indices, Probability, Problem, Random
-from evo_optim.algorithms.differential import from_mutant
 from evo_shared.record import Record
+
+from .base import Batches, Indices, Probability, Problem, Random
+from .differential import from_mutant
 
 # Draws do not depend on losses, and one call for many generations costs less than one for each.
 _COORDINATES_DRAWN_AT_ONCE = 2**15

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evo_optim.algorithms.base import Points, Problem, Random
+from .base import Points, Problem, Random
 
 Rates = NDArray[np.float64]  # an F or a Cr for each individual
 SPREAD = 0.1  # of the F and the Cr that are drawn around a learned value

@@ -12,17 +12,10 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import NDArray
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Indices,
-    Points,
-    Probability,
-    Problem,
-    Random,
-    keep_better,
-)
-from evo_optim.algorithms.differential import SPREAD, Rates, draw_crossover_rates, make_trials
 from evo_shared.record import Record
+
+from .base import Batches, Indices, Points, Probability, Problem, Random, keep_better
+from .differential import SPREAD, Rates, draw_crossover_rates, make_trials
 
 Graph = NDArray[np.bool]  # which nodes are linked
 MAX_POPULATION = 2000  # links grow with its square

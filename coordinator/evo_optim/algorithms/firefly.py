@@ -6,17 +6,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Losses,
-    Points,
-    Probability,
-    Problem,
-    Random,
-    Scale,
-    best_first,
-)
 from evo_shared.record import Record
+
+from .base import Batches, Losses, Points, Probability, Problem, Random, Scale, best_first
 
 MAX_POPULATION = 2000  # every firefly looks at every other
 

@@ -9,17 +9,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Indices,
-    Losses,
-    Points,
-    Probability,
-    Problem,
-    Random,
-    Scale,
-)
 from evo_shared.record import Record
+
+from .base import Batches, Indices, Losses, Points, Probability, Problem, Random, Scale
 
 MEMORY = 128  # the latest points, from which the process learns
 NOISE = 0.15  # of a standardised rank's variance

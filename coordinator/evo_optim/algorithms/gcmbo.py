@@ -4,16 +4,8 @@ from itertools import count
 
 import numpy as np
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Losses,
-    Problem,
-    Random,
-    best_first,
-    finite,
-    keep_better,
-)
-from evo_optim.algorithms.mbo import Mbo
+from .base import Batches, Losses, Problem, Random, best_first, finite, keep_better
+from .mbo import Mbo
 
 
 class Gcmbo(Mbo, frozen=True):

@@ -2,18 +2,10 @@
 
 import numpy as np
 
-from evo_optim.algorithms.base import (
-    Batches,
-    Indices,
-    Losses,
-    Points,
-    Probability,
-    Problem,
-    Random,
-    keep_better,
-)
-from evo_optim.algorithms.differential import SPREAD, Rates, draw_crossover_rates, make_trials
 from evo_shared.record import Record
+
+from .base import Batches, Indices, Losses, Points, Probability, Problem, Random, keep_better
+from .differential import SPREAD, Rates, draw_crossover_rates, make_trials
 
 
 def draw_weights(centres: Rates | float, count: int, rng: Random) -> Rates:

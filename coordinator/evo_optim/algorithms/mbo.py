@@ -7,7 +7,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import (
+from evo_shared.record import Record
+
+from .base import (
     Batches,
     Losses,
     Points,
@@ -18,7 +20,6 @@ from evo_optim.algorithms.base import (
     best_first,
     from_rows,
 )
-from evo_shared.record import Record
 
 
 class Butterflies(Record, frozen=True):

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import (
+from .base import (
     Batches,
     FollowUp,
     Losses,
@@ -17,7 +17,7 @@ from evo_optim.algorithms.base import (
     Scale,
     keep_better,
 )
-from evo_optim.algorithms.mbo import Butterflies
+from .mbo import Butterflies
 
 
 class MboAbcfe(Butterflies, frozen=True):

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from evo_optim import own_code
-from evo_optim.algorithms.base import Batches, FollowUp, Losses, Points, Problem, Random
 from evo_shared.checking import checked
 from evo_shared.errors import InputError
+
+from .base import Batches, FollowUp, Losses, Points, Problem, Random
 
 
 class OwnAlgorithm:

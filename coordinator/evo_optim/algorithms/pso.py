@@ -5,8 +5,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import Batches, Probability, Problem, Random, keep_better
 from evo_shared.record import Record
+
+from .base import Batches, Probability, Problem, Random, keep_better
 
 Pull = Annotated[float, Meta(ge=0, le=4)]
 

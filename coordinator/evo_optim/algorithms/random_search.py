@@ -1,7 +1,8 @@
 """Uniform random search: the baseline that every other algorithm has to beat."""
 
-from evo_optim.algorithms.base import Batches, Problem, Random
 from evo_shared.record import Record
+
+from .base import Batches, Problem, Random
 
 
 class RandomSearch(Record, frozen=True):

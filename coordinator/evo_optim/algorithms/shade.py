@@ -5,10 +5,11 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from evo_optim.algorithms.base import Batches, Probability, Problem, Random, finite
-from evo_optim.algorithms.differential import draw_crossover_rates, make_trials
-from evo_optim.algorithms.jade import archived, draw_weights, lehmer_mean, mutate
 from evo_shared.record import Record
+
+from .base import Batches, Probability, Problem, Random, finite
+from .differential import draw_crossover_rates, make_trials
+from .jade import archived, draw_weights, lehmer_mean, mutate
 
 
 class Shade(Record, frozen=True):

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 
-from evo_optim.algorithms.base import Batches, Problem, Random, require_library
 from evo_shared.record import Record
+
+from .base import Batches, Problem, Random, require_library
 
 
 class Tpe(Record, frozen=True):

@@ -6,15 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from evo_coordinator.report.charts import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Axis,
-    Series,
-    count_tick,
-    xy_chart,
-)
+from evo_coordinator.report.charts import BLUE, GREY, ORANGE, Axis, Series, count_tick, xy_chart
 from evo_coordinator.report.tables import Column, Table
 from evo_coordinator.status import SizedTrial
 from evo_coordinator.store.records import Trial
