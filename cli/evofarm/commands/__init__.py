@@ -6,30 +6,14 @@ import re
 import signal
 import sqlite3
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from evo_shared.errors import EvofarmError, InputError
 from evo_shared.version import VERSION
-from evofarm.commands import (
-    bench,
-    dnm,
-    doctor,
-    export,
-    finalize,
-    init,
-    predict,
-    report,
-    resume,
-    start,
-    status,
-    train,
-    trials,
-    tune,
-    worker_start,
-    workers,
-)
+from evofarm.commands import worker_start
 from evofarm.summary import escaped
 
 # The systemd units restart after a failure, but not after wrong input or a stop.
@@ -67,11 +51,12 @@ class Program(click.Group):
 
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-_COMMANDS = (
-    *(start.start, resume.resume, status.status, trials.trials, train.train, finalize.finalize),
-    *(predict.predict, export.export, report.report, workers.workers, doctor.doctor, init.init),
-    *(bench.bench, tune.tune, dnm.dnm),
+# Each is the function of that name in the module of that name.
+_NAMES = (
+    "start resume status trials train finalize predict export report workers doctor init "
+    "bench tune dnm"
 )
+_COMMANDS = [getattr(import_module(f"{__name__}.{name}"), name) for name in _NAMES.split()]
 
 
 @click.group(cls=Program, commands=_COMMANDS, context_settings=_SETTINGS)

@@ -1,7 +1,7 @@
-"""Results on stdout, as a table, CSV or JSON."""
+"""Results on stdout, as a table, CSV or JSON, and notes on stderr."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -12,17 +12,19 @@ from evofarm.summary import describe, escaped, next_steps
 if TYPE_CHECKING:
     from evofarm.api import Run
 
-Row = Mapping[str, object]
+
+def notify(message: str) -> None:
+    click.echo(escaped(message), err=True)
 
 
 def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
-def print_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+def print_csv(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     from evo_coordinator.report.tables import write_csv
 
-    write_csv(sys.stdout, columns, ([row[column] for column in columns] for row in rows))
+    write_csv(sys.stdout, columns, rows)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

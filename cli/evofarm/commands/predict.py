@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from evofarm import api
 from evofarm.commands.flags import json_flag, run_argument
@@ -21,7 +21,7 @@ def predict(run: Path, images: tuple[str, ...], as_json: bool, as_csv: bool) -> 
     is_model = any((run / name).exists() for name in (CARD_FILE, WEIGHTS_FILE))
     predictions = api.predict(run, images) if is_model else api.Run(run).predict(images)
     if as_csv:
-        print_csv(["file", "label", "probability"], map(asdict, predictions))
+        print_csv(["file", "label", "probability"], map(astuple, predictions))
         return
     for found in predictions:
         if as_json:

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from evofarm.api import Run
+from evofarm.commands.output import notify
 from evofarm.commands.studying import format_option, print_findings
-from evofarm.summary import escaped
 
 
 @click.command()
@@ -34,4 +34,4 @@ def report(runs: tuple[Path, ...], out: str | None, with_images: bool, form: str
     found = compare_searches(runs)
     found.write_page(target)
     print_findings(found, form)
-    click.echo(escaped(f"The report is {target}"), err=True)
+    notify(f"The report is {target}")

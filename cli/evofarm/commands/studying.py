@@ -1,7 +1,6 @@
 """What the commands that run studies share: their options, and their results on stdout."""
 
 import shlex
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evofarm.commands.flags import F
-from evofarm.commands.output import print_table
+from evofarm.commands.flags import stacked
+from evofarm.commands.output import notify, print_csv, print_table
 from evofarm.summary import escaped
 
 if TYPE_CHECKING:
@@ -25,21 +24,21 @@ format_option = click.option(
 )
 
 
-def study_options(command: F) -> F:
-    """--out, --workers and --format, as `out`, `workers` and `form`."""
-    out = click.option(
+study_options = stacked(
+    click.option(
         "--out",
         type=click.Path(path_type=Path),
         metavar="DIR",
         help="A new folder, or a study's to continue it. By default, runs/COMMAND-DATE-TIME.",
-    )
-    workers = click.option(
+    ),
+    click.option(
         "--workers",
         type=click.IntRange(1, 1024),
         metavar="N",
         help="Processes. By default, one per core.",
-    )
-    return out(workers(format_option(command)))
+    ),
+    format_option,
+)
 
 
 @contextmanager
@@ -52,21 +51,19 @@ def study_folder(out: Path | None, command: str) -> Iterator[Path]:
         yield folder
     except KeyboardInterrupt:
         again = f"--out {shlex.quote(str(folder))}"
-        click.echo(escaped(f"Stopped. To continue, run the command with {again}"), err=True)
+        notify(f"Stopped. To continue, run the command with {again}")
         raise
     finally:
         if not out:
             with suppress(OSError):  # only what bad input left empty goes
                 folder.rmdir()
                 folder.parent.rmdir()
-    click.echo(escaped(f"The report, CSV and LaTeX are in {folder}"), err=True)
+    notify(f"The report, CSV and LaTeX are in {folder}")
 
 
 def print_findings(findings: "Findings", form: str) -> None:
-    from evo_coordinator.report.tables import write_csv
-
     if form == "csv":
-        write_csv(sys.stdout, findings.tables[0].header, findings.tables[0].rows)
+        print_csv(findings.tables[0].header, findings.tables[0].rows)
     elif form == "latex":
         click.echo(findings.latex(), nl=False)
     else:

@@ -25,19 +25,10 @@ def trials(run: Path, form: str, final: bool) -> None:
     elif form == "csv":
         nested = ("architecture", "faults")
         flat = [row | {k: msgspec.json.encode(row[k]).decode() for k in nested} for row in rows]
-        print_csv(list(rows[0]) if rows else [], flat)
+        print_csv(list(rows[0]) if rows else [], (row.values() for row in flat))
     else:
         step = "repeat" if final else "generation"
-        columns = [
-            step,
-            "error",
-            "status",
-            "epochs",
-            "seconds",
-            "elapsed",
-            "worker",
-            "architecture",
-        ]
+        columns = f"{step} error status epochs seconds elapsed worker architecture".split()
         print_table(columns, ([_shown(row, column) for column in columns] for row in rows))
 
 

@@ -6,8 +6,8 @@ import click
 from evo_shared.errors import InputError
 from evofarm.commands import experimenting as shared
 from evofarm.commands.flags import pairs
+from evofarm.commands.output import notify
 from evofarm.commands.studying import print_findings, study_folder, study_options
-from evofarm.summary import escaped
 
 SAMPLERS = ("monte-carlo", "sobol")
 PAPER_ITERATIONS = 1000
@@ -78,9 +78,7 @@ def tune(
         results = {name: tuned.searched[name] | tuned.confirmed[name] for name in tasks}
         publish(folder, found, results)
         print_findings(found, form)
-    click.echo(
-        escaped(f"The best setting is in {folder / 'tuned.toml'}. {tuned.verdict}"), err=True
-    )
+    notify(f"The best setting is in {folder / 'tuned.toml'}. {tuned.verdict}")
 
 
 def _ends(name: str, text: str) -> tuple[float, float]:

@@ -7,17 +7,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evofarm.commands.flags import pairs, stacked
-from evofarm.commands.output import print_table
-from evofarm.summary import escaped
+from evofarm.commands.output import notify, print_table
 
 if TYPE_CHECKING:
     from evo_lab.dendritic.sheets import Sheet
 
 _TITLES = {"balanced_accuracy": "balanced", "auc": "AUC", "r2": "R2", "accuracy": "accuracy"}
-
-
-def notify(message: str) -> None:
-    click.echo(escaped(message), err=True)
 
 
 table_options = stacked(

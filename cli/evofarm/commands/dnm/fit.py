@@ -7,7 +7,7 @@ from evo_coordinator.words import counted
 from evo_lab.dendritic.settings import FitSettings
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
-from evofarm.commands.output import print_json
+from evofarm.commands.output import notify, print_json
 from evofarm.summary import escaped
 
 if TYPE_CHECKING:
@@ -54,10 +54,10 @@ def fit(
     out = out or Path(f"{options['table'].stem}-model.json")
     require_free(out, overwrite)
     sheet = common.sheet_of(options, target)
-    examples = examples_in(sheet, target, task, options["ignore"], options["keep"], common.notify)
+    examples = examples_in(sheet, target, task, options["ignore"], options["keep"], notify)
     train, test = examples.split(test_fraction, settings.seed)
     goal = f"{len(train.classes):,} classes" if train.classes else "a number"
-    common.notify(
+    notify(
         f"Learning {train.target!r} ({goal}) from {counted(len(train.columns), 'column')} "
         f"({len(train.text):,} of text) and {counted(len(train), 'row')}."
     )
@@ -68,7 +68,7 @@ def fit(
 
     model = fit_model(train, settings, jobs=-1)
     drawing = save_model(model, out, overwrite)
-    common.notify(f"Wrote {out} and {drawing}")
+    notify(f"Wrote {out} and {drawing}")
     scores = held_out_scores(model, train, test) if len(test) else {}
     if as_json:
         sizes = {"training_rows": len(train), "test_rows": len(test)}

@@ -6,7 +6,7 @@ from evo_coordinator.words import counted
 from evo_lab.dendritic.settings import FitSettings, Window
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag, record_flags, record_of
-from evofarm.commands.output import print_csv, print_json, print_table
+from evofarm.commands.output import notify, print_csv, print_json, print_table
 
 
 @click.command()
@@ -24,7 +24,7 @@ def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
     from evo_lab.dendritic import forecasting
 
     found = forecasting.forecast(
-        sheet, target, options["ignore"], options["keep"], window, settings, common.notify
+        sheet, target, options["ignore"], options["keep"], window, settings, notify
     )
     pooled = found.scores(window.mape_above)
     folds = {n: found.scores(window.mape_above, n) for n in sorted(set(found.folds.tolist()))}
@@ -34,8 +34,7 @@ def forecast(target: str, as_json: bool, as_csv: bool, **options: Any) -> None:
         print_json({**sizes, "pooled": pooled, "folds": folds, "next": found.next})
     elif as_csv:
         table = {"line": found.lines, "fold": found.folds, "actual": found.actual} | found.by_model
-        rows = zip(*(column.tolist() for column in table.values()), strict=True)
-        print_csv(list(table), (dict(zip(table, row, strict=True)) for row in rows))
+        print_csv(list(table), zip(*(column.tolist() for column in table.values()), strict=True))
     else:
         click.echo("RMSE of each fold:")
         print_table(

@@ -5,7 +5,7 @@ import click
 
 from evofarm.commands.dnm import common
 from evofarm.commands.flags import json_flag
-from evofarm.commands.output import print_csv, print_json
+from evofarm.commands.output import notify, print_csv, print_json
 
 
 @click.command()
@@ -19,18 +19,19 @@ def predict(model_file: Path, as_json: bool, **options: Any) -> None:
 
     model = read_model(model_file)
     sheet = common.sheet_of(options, *model.columns)
-    found = model.predict(columns_for(model, sheet), common.notify)
+    found = model.predict(columns_for(model, sheet), notify)
     table: dict[str, list[Any]] = {"line": sheet.lines.tolist()}
     if model.classes:
         table["prediction"] = [model.classes[place] for place in found.argmax(axis=1).tolist()]
         table["probability"] = found.max(axis=1).round(6).tolist()
     else:
         table["prediction"] = found.tolist()
-    rows = (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
+    rows = zip(*table.values(), strict=True)
     if not as_json:
         print_csv(list(table), rows)
         return
-    for row, shares in zip(rows, found.round(6).tolist(), strict=True):
+    for cells, shares in zip(rows, found.round(6).tolist(), strict=True):
+        row = dict(zip(table, cells, strict=True))
         if model.classes:
             row["probabilities"] = dict(zip(map(str, model.classes), shares, strict=True))
         print_json(row)

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from evo_lab.dendritic.settings import GRADIENT_DESCENT, Budget, Hyperparameters
-from evofarm.commands.dnm import common
 from evofarm.commands.experimenting import listed, number
 from evofarm.commands.flags import record_flags, record_of
+from evofarm.commands.output import notify
 from evofarm.commands.studying import print_findings, study_folder, study_options
 
 _PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
@@ -43,6 +43,6 @@ def study(
     runner = Runner(data_dir, hyper, budget)
     with study_folder(out, "dnm") as folder:
         findings = dendritic.study(
-            folder, runner, tasks, algorithms or _PAPER, runs, workers, common.notify
+            folder, runner, tasks, algorithms or _PAPER, runs, workers, notify
         )
         print_findings(findings, form)
