@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 
 from evo_coordinator.data import Loaded, load_dataset
+from evo_coordinator.data.loaded import Notify
 from evo_coordinator.run.request import Request
 from evo_shared.protocol.dataset import SPLITS
 from evofarm.options import Options
@@ -12,13 +13,13 @@ log = logging.getLogger(__name__)
 SHOWN_CLASSES = 12
 
 
+def load_named(options: Options, progress: Notify) -> Loaded:
+    folder, size = Path(options.data_dir) if options.data_dir else None, options.height_and_width
+    return load_dataset(str(options.dataset), data_dir=folder, image_size=size, progress=progress)
+
+
 def read_data(options: Options, request: Request) -> Loaded:
-    loaded = load_dataset(
-        str(options.dataset),
-        data_dir=Path(options.data_dir) if options.data_dir else None,
-        image_size=options.height_and_width,
-        progress=lambda message: log.info("%s", message),
-    )
+    loaded = load_named(options, log.info)
     info = loaded.dataset.info
     shape = info.shape
     sizes = ", ".join(f"{info.size(split):,} {split}" for split in SPLITS)

@@ -3,19 +3,20 @@
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import redis
 
-from evo_coordinator.data import load_dataset
 from evo_coordinator.words import counted
 from evo_shared.errors import EvofarmError, FarmError
 from evo_shared.queue.broker import Broker
 from evo_shared.queue.registry import Registry, WorkerEntry
 from evo_worker.engines.devices import resolve_devices
+from evofarm.data import load_named
 from evofarm.farms import training_setup
 from evofarm.gpu_check import check_gpu
 from evofarm.options import Options
@@ -23,6 +24,14 @@ from evofarm.options import Options
 GIGABYTE = 10**9
 LOW_DISK_BYTES = 2 * GIGABYTE
 LOW_REDIS_BYTES = 50_000_000  # each transfer under way holds 1 MB
+
+
+_REMEDIES = {  # for a check that cannot even be made
+    "broker": "Check that Redis runs, and its address, firewall and password.",
+    "devices": "Check `nvidia-smi`, CUDA_VISIBLE_DEVICES and torch's CUDA build.",
+    "data": "docs/data.md has the accepted layouts.",
+    "disk": "Name a folder that this user may write to with --out.",
+}
 
 
 class Finding(NamedTuple):
@@ -33,15 +42,11 @@ class Finding(NamedTuple):
 
 
 def examine(options: Options, dataset_named: bool) -> Iterator[Finding]:
-    checks: list[tuple[str, Callable[[Options], Iterator[Finding]], str]] = [
-        ("broker", _broker, "Check that Redis runs, and its address, firewall and password."),
-        ("devices", _devices, "Check `nvidia-smi`, CUDA_VISIBLE_DEVICES and torch's CUDA build."),
-        ("data", _data if dataset_named else _sample, "docs/data.md has the accepted layouts."),
-        ("disk", _disk, "Name a folder that this user may write to with --out."),
-    ]
-    for topic, check, remedy in checks:
+    data = options if dataset_named else Options(dataset="mnist-sample")
+    checks = _broker(options), _devices(options), _data(data), _disk(options)
+    for check, (topic, remedy) in zip(checks, _REMEDIES.items(), strict=True):
         try:
-            yield from check(options)
+            yield from check
         except (EvofarmError, redis.RedisError, OSError) as error:
             yield Finding("problem", topic, str(error), remedy)
 
@@ -58,9 +63,8 @@ def _broker(options: Options) -> Iterator[Finding]:
         workers = Registry(client, WorkerEntry).members()
     for worker in workers:
         if worker.problem:
-            yield Finding(
-                "warning", "workers", f"{worker.name} {worker.problem[0]}", worker.problem[1]
-            )
+            cause, remedy = worker.problem
+            yield Finding("warning", "workers", f"{worker.name} {cause}", remedy)
     if usable := sum(not worker.problem for worker in workers):
         yield Finding("ok", "workers", f"{usable} can take jobs")
     else:
@@ -70,42 +74,25 @@ def _broker(options: Options) -> Iterator[Finding]:
 
 
 def _redis_settings(info: dict[str, Any], broker: Broker) -> Iterator[Finding]:
-    limit = info["maxmemory"]
-    for wrong, level, finding, remedy in (
-        (info["role"] != "master", "problem", "it is a replica", "Name its primary."),
-        (
-            "err" in (info["rdb_last_bgsave_status"], info["aof_last_write_status"]),
-            "problem",
-            "it cannot write to its disk, and may refuse every job",
-            "Free space in Redis's `dir`.",
-        ),
-        (
-            limit and info["maxmemory_policy"] != "noeviction",
-            "warning",
-            f"maxmemory-policy {info['maxmemory_policy']} can drop leases and results",
-            "Set `maxmemory-policy noeviction`.",
-        ),
-        (
-            limit and limit - info["used_memory"] < LOW_REDIS_BYTES,
-            "warning",
-            "maxmemory leaves under 50 MB for jobs, results and transfers",
-            "Raise `maxmemory`.",
-        ),
-        (
-            not info["aof_enabled"],
-            "warning",
-            "a restart loses results that no coordinator has read yet; they train again",
-            "Set `appendonly yes`.",
-        ),
-        (
-            not broker.password,
-            "warning",
-            "it has no password, so whoever reaches it can read the datasets",
-            "Use deploy/redis/.",
-        ),
-    ):
-        if wrong:
-            yield Finding("problem" if level == "problem" else "warning", "redis", finding, remedy)
+    problem, warning = partial(Finding, "problem", "redis"), partial(Finding, "warning", "redis")
+    limit, policy = info["maxmemory"], info["maxmemory_policy"]
+    if info["role"] != "master":
+        yield problem("it is a replica", "Name its primary.")
+    if "err" in (info["rdb_last_bgsave_status"], info["aof_last_write_status"]):
+        found = "it cannot write to its disk, and may refuse every job"
+        yield problem(found, "Free space in Redis's `dir`.")
+    if limit and policy != "noeviction":
+        found = f"maxmemory-policy {policy} can drop leases and results"
+        yield warning(found, "Set `maxmemory-policy noeviction`.")
+    if limit and limit - info["used_memory"] < LOW_REDIS_BYTES:
+        found = "maxmemory leaves under 50 MB for jobs, results and transfers"
+        yield warning(found, "Raise `maxmemory`.")
+    if not info["aof_enabled"]:
+        found = "a restart loses results that no coordinator has read yet; they train again"
+        yield warning(found, "Set `appendonly yes`.")
+    if not broker.password:
+        found = "it has no password, so whoever reaches it can read the datasets"
+        yield warning(found, "Use deploy/redis/.")
 
 
 def _devices(options: Options) -> Iterator[Finding]:
@@ -141,23 +128,10 @@ def _gpu(device: str, options: Options) -> Iterator[Finding]:
     )
 
 
-def _sample(_: Options) -> Iterator[Finding]:
-    return _data(Options(dataset="mnist-sample"))
-
-
 def _data(options: Options) -> Iterator[Finding]:
-    data_dir = Path(options.data_dir) if options.data_dir else None
-    loaded = load_dataset(
-        str(options.dataset),
-        data_dir=data_dir,
-        image_size=options.height_and_width,
-        progress=lambda line: print(line, file=sys.stderr),
-    )
-    info = loaded.dataset.info
-    found = (
-        f"{options.dataset}: {info.size('train'):,} training images, {info.shape.classes} classes"
-    )
-    yield Finding("ok", "data", found)
+    info = load_named(options, partial(print, file=sys.stderr)).dataset.info
+    found = f"{info.size('train'):,} training images, {info.shape.classes} classes"
+    yield Finding("ok", "data", f"{options.dataset}: {found}")
 
 
 def _disk(options: Options) -> Iterator[Finding]:

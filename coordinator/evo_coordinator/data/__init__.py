@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evo_coordinator.data.loaded import Loaded, Progress
+from evo_coordinator.data.loaded import Loaded, Notify
 from evo_shared.errors import InputError
 
 __all__ = ["Loaded", "load_dataset"]
@@ -13,7 +13,7 @@ def load_dataset(
     *,
     data_dir: Path | None = None,
     image_size: tuple[int, int] | None = None,
-    progress: Progress = lambda _: None,
+    progress: Notify = lambda _: None,
 ) -> Loaded:
     """`source` is a public dataset's name or a path; `image_size` is (height, width)."""
     from evo_coordinator.data.reading import read_source

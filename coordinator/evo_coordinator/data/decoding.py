@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evo_coordinator.data import cache
-from evo_coordinator.data.loaded import Images, Pixels, Progress
+from evo_coordinator.data.loaded import Images, Notify, Pixels
 from evo_coordinator.data.processes import Pool
 from evo_coordinator.data.sizes import bits_in_use, check_limits, default_size
 from evo_shared.image_files import unreadable_error
@@ -30,7 +30,7 @@ class _Decoded(NamedTuple):
 
 
 def decode_files(
-    files: list[str], image_size: tuple[int, int] | None, progress: Progress, notes: list[str]
+    files: list[str], image_size: tuple[int, int] | None, progress: Notify, notes: list[str]
 ) -> Pixels:
     check_limits(len(files), *(image_size or (1, 1)), 1)
     key, file_bytes = cache.fingerprint(files, image_size)
@@ -74,7 +74,7 @@ def _fitted(decoded: _Decoded, image_size: tuple[int, int] | None) -> Preprocess
 
 
 def _decode(
-    pool: Pool, work: int, files: list[str], preprocessing: Preprocessing, progress: Progress
+    pool: Pool, work: int, files: list[str], preprocessing: Preprocessing, progress: Notify
 ) -> _Decoded:
     """`work` is what one file costs, in bytes to decode."""
     shape = len(files), preprocessing.height, preprocessing.width

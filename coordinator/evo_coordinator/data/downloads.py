@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from evo_coordinator.data.cache import cache_folder
-from evo_coordinator.data.loaded import Progress
+from evo_coordinator.data.loaded import Notify
 from evo_shared.errors import FarmError
 
 SILENCE_SECONDS = 60.0
 PROGRESS_SECONDS = 2.0
 
 
-def downloaded(name: str, torchvision_class: str, progress: Progress) -> Path:
+def downloaded(name: str, torchvision_class: str, progress: Notify) -> Path:
     """The folder appears only when it is complete, so an interrupted download does no harm."""
     try:
         folder = cache_folder("downloads") / name
@@ -44,7 +44,7 @@ def _sources(torchvision_class: str) -> list[tuple[str, str, list[str]]]:
     return [(file, md5, [url + file for url in known.mirrors]) for file, md5 in known.resources]
 
 
-def _fetch_any(urls: list[str], target: Path, md5: str, progress: Progress) -> None:
+def _fetch_any(urls: list[str], target: Path, md5: str, progress: Notify) -> None:
     from http.client import HTTPException
 
     failures = []
@@ -57,7 +57,7 @@ def _fetch_any(urls: list[str], target: Path, md5: str, progress: Progress) -> N
     raise OSError("; ".join(failures))
 
 
-def _fetch(url: str, target: Path, md5: str, progress: Progress) -> None:
+def _fetch(url: str, target: Path, md5: str, progress: Notify) -> None:
     from urllib.request import Request, urlopen
 
     request = Request(url, headers={"User-Agent": "evofarm"})

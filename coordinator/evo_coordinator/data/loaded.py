@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evo_shared.protocol.dataset import Dataset
 
-Progress = Callable[[str], None]
+Notify = Callable[[str], None]
 Images = NDArray[np.uint8]  # count, height, width, channels
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from evo_coordinator.data.arrays import fit_images
 from evo_coordinator.data.idx import read_idx_pair
-from evo_coordinator.data.loaded import Progress
+from evo_coordinator.data.loaded import Notify
 from evo_coordinator.words import quoted
 from evo_shared.errors import InputError
 from evo_shared.protocol.dataset import SPLITS, Dataset, Split
@@ -40,7 +40,7 @@ PUBLIC = {
 
 
 def read_public(
-    name: str, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Progress
+    name: str, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Notify
 ) -> Dataset:
     if name == SAMPLE:
         if data_dir:

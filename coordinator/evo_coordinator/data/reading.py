@@ -7,7 +7,7 @@ from evo_coordinator.data.arrays import pixels_of
 from evo_coordinator.data.decoding import decode_files
 from evo_coordinator.data.folders import read_folder
 from evo_coordinator.data.idx import idx_prefixes, is_idx_images
-from evo_coordinator.data.loaded import Loaded, Progress
+from evo_coordinator.data.loaded import Loaded, Notify
 from evo_coordinator.data.public import PUBLIC, read_public
 from evo_coordinator.data.sizes import MAX_SIDE
 from evo_coordinator.data.splits import assemble, check_classes
@@ -17,7 +17,7 @@ _TABLES = (".csv", ".tsv", ".txt")
 
 
 def read_source(
-    source: str, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Progress
+    source: str, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Notify
 ) -> Loaded:
     if image_size and not all(1 <= side <= MAX_SIDE for side in image_size):
         raise InputError(f"--image-size must be from 1 to {MAX_SIDE} pixels a side")
@@ -34,7 +34,7 @@ def read_source(
 
 
 def _read_path(
-    path: Path, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Progress
+    path: Path, data_dir: Path | None, image_size: tuple[int, int] | None, progress: Notify
 ) -> Loaded:
     notes: list[str] = []
     arrays = []
