@@ -22,10 +22,6 @@ class Preprocessing(NamedTuple):
     deep_bits: int = 16
     channels: int | None = None  # None leaves grey pictures grey and makes the others RGB
 
-    @classmethod
-    def of(cls, info: DatasetInfo) -> "Preprocessing":
-        return cls(info.shape.height, info.shape.width, info.deep_bits, info.shape.channels)
-
 
 class UnreadableImageError(InputError):
     """Says why, without the file's name."""

@@ -3,12 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from prometheus_client import (
-    CollectorRegistry,
-    ProcessCollector,
-    disable_created_metrics,
-    start_http_server,
-)
+import prometheus_client as prometheus
 from prometheus_client.registry import Collector
 
 from evo_shared.errors import InputError
@@ -19,14 +14,14 @@ def serve_metrics(
     collectors: Sequence[Collector], host: str, ports: Sequence[int]
 ) -> Iterator[int]:
     """Listen on the first free port of `ports`, and yield it."""
-    disable_created_metrics()  # type: ignore[no-untyped-call]
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
+    prometheus.disable_created_metrics()  # type: ignore[no-untyped-call]
+    registry = prometheus.CollectorRegistry()
+    prometheus.ProcessCollector(registry=registry)
     for collector in collectors:
         registry.register(collector)
     for port in ports:
         try:
-            server, _ = start_http_server(port, host, registry)
+            server, _ = prometheus.start_http_server(port, host, registry)
             break
         except OSError as error:
             cause = error.strerror

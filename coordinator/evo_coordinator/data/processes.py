@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from typing import Any, TypeVar
 
 from evo_shared.errors import FarmError
-from evo_shared.process.children import ONE_THREAD
+from evo_shared.process.machine import ONE_THREAD
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from evo_shared.protocol.fault import Attempt, Fault
+from evo_shared.protocol.fault import Attempt
 from evo_shared.protocol.job import Job
 
 
@@ -13,10 +13,6 @@ class Delivery(NamedTuple):
     job: str
     worker: str
     attempt: Attempt
-
-    @property
-    def lacks_data(self) -> bool:
-        return isinstance(self.attempt, Fault) and self.attempt.kind == "no-data"
 
 
 @dataclass
@@ -40,25 +36,20 @@ class Farm(Protocol):
 
     def room(self) -> int:
         """How many more jobs it wants now."""
-        ...
 
     def kinds(self) -> set[str]:
         """The kinds of worker that take jobs now."""
-        ...
 
     def submit(
         self, job: Job, *, alone: bool = False, retry: bool = False, avoid: tuple[str, ...] = ()
     ) -> None:
         """A worker whose kind is in `avoid` declines the job."""
-        ...
 
     def collect(self, seconds: float) -> list[Delivery]:
         """Wait for attempts. The caller stores them before it calls again."""
-        ...
 
     def cancel(self) -> None:
         """Drop every job that has been submitted and not delivered."""
-        ...
 
     def close(self) -> None: ...
 

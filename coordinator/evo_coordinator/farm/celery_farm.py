@@ -207,11 +207,8 @@ class CeleryFarm:
         self.state.slots = sum(worker.slots for worker in usable)
         self._kinds = {worker.hardware for worker in usable}
         self.state.cpu_only = bool(usable) and all(worker.device == "cpu" for worker in usable)
-        self.state.waiting_for = (
-            None
-            if usable
-            else ("a worker: start one with `evo-worker start`, or see `evo-coord workers`")
-        )
+        wanted = "a worker: start one with `evo-worker start`, or see `evo-coord workers`"
+        self.state.waiting_for = None if usable else wanted
 
     def _own_messages(self) -> list[tuple[str, Any]]:
         queues: Any = [self._client.lrange(key, 0, -1) for key in QUEUE_KEYS]

@@ -73,7 +73,7 @@ class Dispatcher:
                     if isinstance(verdict, Retry):
                         due = time.monotonic() + verdict.delay
                         heapq.heappush(retries, (due, delivery.job, verdict))
-                        if delivery.lacks_data:
+                        if isinstance(fault := delivery.attempt, Fault) and fault.kind == "no-data":
                             awaiting_data.add(delivery.job)
                     elif verdict:
                         finished.append(verdict)

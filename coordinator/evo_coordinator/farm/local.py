@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from evo_coordinator.farm.base import Delivery, FarmState
 from evo_shared.errors import FarmError
-from evo_shared.process.hardware import Hardware
 from evo_shared.process.supervisor import Supervisor, wait_until_fit
 from evo_shared.protocol.fault import Fault
 from evo_shared.protocol.job import Job, control_job
@@ -29,7 +28,6 @@ class _Order(NamedTuple):
 class LocalFarm:
     def __init__(self, supervisors: Sequence[Supervisor], dataset_file: Path) -> None:
         self._supervisors = supervisors
-        self._hardware = {s: Hardware(s.device, s.setup.memory) for s in supervisors}
         self._dataset_file = str(dataset_file.resolve())
         self._jobs: SimpleQueue[_Order | None] = SimpleQueue()
         self._deliveries: SimpleQueue[Delivery] = SimpleQueue()
@@ -53,7 +51,7 @@ class LocalFarm:
         return 2 * self.state.slots - len(self._pending)
 
     def kinds(self) -> set[str]:
-        return {self._hardware[s].kind for s in self._supervisors if s not in self._removed}
+        return {s.hardware.kind for s in self._supervisors if s not in self._removed}
 
     def submit(
         self, job: Job, *, alone: bool = False, retry: bool = False, avoid: tuple[str, ...] = ()
@@ -97,8 +95,7 @@ class LocalFarm:
 
     def _attempt(self, supervisor: Supervisor, name: str, order: _Order) -> None:
         job, alone, avoid, cancelled = order
-        hardware = self._hardware[supervisor]
-        if avoid and hardware.kind in avoid:
+        if avoid and supervisor.hardware.kind in avoid:
             self._deliveries.put(Delivery(job.id, name, Fault("declined")))
             return
         self.state.running[job.id] = name
@@ -106,7 +103,7 @@ class LocalFarm:
         self.state.running.pop(job.id, None)
         self._has_trained |= not isinstance(attempt, Fault)
         if not cancelled.is_set():
-            self._deliveries.put(Delivery(job.id, name, hardware.annotate(attempt)))
+            self._deliveries.put(Delivery(job.id, name, supervisor.hardware.annotate(attempt)))
         if isinstance(attempt, Fault) and attempt.kind == "worker":
             log.warning("%s took itself out: %s", name, attempt.summary)
             self._removed[supervisor] = attempt.summary

@@ -50,7 +50,7 @@ def predict(model: Model, inputs: Sequence[str | Path]) -> list[Prediction]:
     classifier = Classifier(model)
     files = _image_files([inputs] if isinstance(inputs, str | Path) else inputs)
     info = classifier.card.data
-    recipe = Preprocessing.of(info)
+    recipe = Preprocessing(info.shape.height, info.shape.width, info.deep_bits, info.shape.channels)
     predictions: list[Prediction] = []
     unreadable = {}
     for start in range(0, len(files), classifier.batch_size):

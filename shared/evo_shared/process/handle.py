@@ -2,16 +2,19 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from multiprocessing.connection import Pipe
 
 import msgspec
 
-from evo_shared.process.children import start_child
+from evo_shared.process.machine import ONE_THREAD
 from evo_shared.process.messages import Cancel, Done, FallBack, Heartbeat, Order, Setup
 from evo_shared.protocol.fault import Attempt, Fault
 from evo_shared.protocol.job import Job
@@ -34,9 +37,19 @@ class Running:
 class TrainingProcess:
     def __init__(self, setup: Setup, on_fall_back: Callable[[FallBack], None]) -> None:
         self._on_fall_back = on_fall_back
-        self._process, self._connection = start_child(
-            "evo_shared.process.child", msgspec.json.encode(setup).decode()
-        )
+        self._connection, theirs = Pipe()
+        arguments = str(theirs.fileno()), msgspec.json.encode(setup).decode()
+        # `multiprocessing` would fork a process that holds threads, or run the user's script again.
+        with theirs:
+            self._process = subprocess.Popen(
+                # -P keeps the user's files from shadowing modules.
+                [sys.executable, "-P", "-m", "evo_shared.process.child", *arguments],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=2,
+                env=os.environ | ONE_THREAD,
+                start_new_session=True,  # Ctrl-C is the parent's to handle
+            )
         self._lock = threading.Lock()
         self._numbers = count()
         self._running: dict[int, Running] = {}

@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
 
 def usable_cores() -> int:
     from joblib import cpu_count  # slow to import

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from evo_shared.process.handle import Running, TrainingProcess
+from evo_shared.process.hardware import Hardware
 from evo_shared.process.messages import FallBack, Setup
 from evo_shared.protocol.fault import Attempt, Fault
 from evo_shared.protocol.job import Job, control_job
@@ -47,6 +48,7 @@ class Supervisor:
 
     def __init__(self, setup: Setup, timeouts: Timeouts | None = None) -> None:
         self.setup, self.device = setup, setup.device
+        self.hardware = Hardware(setup.device, setup.memory)
         self.fallbacks: list[str] = []  # what was given up, and why
         self._timeouts = timeouts or Timeouts()
         self._changed = threading.Condition()

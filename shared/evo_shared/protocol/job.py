@@ -62,9 +62,7 @@ class Job(Record, frozen=True):
     trainer: int = TRAINER_VERSION
     # While unset, these are no part of the hash.
     rungs: tuple[Rung, ...] | UnsetType = UNSET
-    seconds: Annotated[float, Meta(gt=0)] | UnsetType = (
-        UNSET  # a late training hurries to end by then
-    )
+    seconds: Annotated[float, Meta(gt=0)] | UnsetType = UNSET  # a late one hurries to end by then
 
     def __post_init__(self) -> None:
         if self.stop_epoch > self.epochs:
@@ -131,4 +129,3 @@ class Trainer(Protocol):
         `beat` may raise to cancel the job. Running out of memory raises MemoryError.
         Several threads may call this at once, and none may change another's result.
         """
-        ...
