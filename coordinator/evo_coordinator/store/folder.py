@@ -162,11 +162,9 @@ def new_dated_folder(prefix: str = "") -> Path:
     name = f"runs/{prefix}{datetime.now():%Y%m%d-%H%M%S}"
     for attempt in count(1):
         path = Path(name if attempt == 1 else f"{name}-{attempt}")
-        try:
+        with suppress(FileExistsError):
             path.mkdir(0o700, parents=True)
-        except FileExistsError:
-            continue
-        break
+            break
     return path
 
 

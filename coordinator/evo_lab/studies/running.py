@@ -14,9 +14,7 @@ from evo_lab.studies.store import Key, Store, open_store
 from evo_shared.errors import InputError
 from evo_shared.process.machine import usable_cores
 
-Runner = Callable[
-    [str, str, int], RunResult
-]  # of a problem, a method and a run's number; picklable
+MakeRun = Callable[[str, str, int], RunResult]  # of a problem, a method and a number; picklable
 MAX_RUNS = 200_000  # about 2 GB of curves
 _SAVE_EVERY = 1.0  # seconds
 
@@ -33,7 +31,7 @@ def study_pool(workers: int | None) -> closing[Pool]:
 def run_study(
     folder: Path,
     settings: Mapping[str, object],
-    runner: Runner,
+    runner: MakeRun,
     cells: Iterable[tuple[str, str]],
     runs: int,
     pool: Pool,
@@ -58,7 +56,7 @@ def run_study(
     return results
 
 
-def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> None:
+def _make(runner: MakeRun, keys: list[Key], store: Store, pool: Pool) -> None:
     from rich.console import Console
     from rich.progress import track
 
@@ -75,5 +73,5 @@ def _make(runner: Runner, keys: list[Key], store: Store, pool: Pool) -> None:
         store.add(unsaved)
 
 
-def _run(runner: Runner, key: Key) -> RunResult:
+def _run(runner: MakeRun, key: Key) -> RunResult:
     return runner(*key)

@@ -47,11 +47,8 @@ def compare_searches(paths: Sequence[Path]) -> Findings:
     searches = [_read(path) for path in paths]
     first = searches[0]
     for other in searches:
-        if (other.problem, other.settings.recipe.dataset) != (
-            first.problem,
-            first.settings.recipe.dataset,
-        ):
-            same = other.problem == first.problem
+        same = other.problem == first.problem
+        if not same or other.settings.recipe.dataset != first.settings.recipe.dataset:
             cause = "their images differ" if same else f"{first.problem} against {other.problem}"
             raise InputError(f"{first.path} and {other.path} cannot be compared: {cause}")
     methods = _method_names(searches)
@@ -92,15 +89,8 @@ def _read(path: Path) -> StoredSearch:
         if not scored:
             raise InputError(f"{path} has not trained a network to the end, so it has no result")
         test = finals.finalists[0].test if (finals := run.finals) else None
-        state = run.state
-        return StoredSearch(
-            path,
-            run.settings,
-            state.candidates,
-            state.elapsed,
-            scored,
-            test.mean if test else None,
-        )
+        state, error = run.state, test.mean if test else None
+        return StoredSearch(path, run.settings, state.candidates, state.elapsed, scored, error)
 
 
 def _choices(settings: Settings) -> dict[str, object]:

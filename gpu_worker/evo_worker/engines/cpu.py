@@ -13,7 +13,7 @@ from torch import Tensor
 
 from evo_shared.protocol.job import Job
 from evo_worker.engines.base import Beat, Equip, Learner, Step, Stepper, train_on
-from evo_worker.engines.kernels import learner as fast
+from evo_worker.engines.kernels import learner as kernels
 from evo_worker.engines.kernels import simd
 from evo_worker.models.cnn import Network
 from evo_worker.training.resident import ResidentDataset
@@ -35,12 +35,12 @@ class CpuEngine:
             _GLIBC.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would map anything over 64 MB
         self.device, self.name = torch.device("cpu"), _model_name()
         self.bfloat16 = simd.BFLOAT16  # where it is emulated, it is many times slower than float32
-        fast.compile_kernels(self.bfloat16)
+        kernels.compile_kernels(self.bfloat16)
 
     @contextlib.contextmanager
     def admit(self, job: Job, data: ResidentDataset, beat: Beat) -> Iterator[Equip]:
-        def equip(network: Network, class_weights: Tensor, seed: int) -> Stepper:
-            learner = fast.KernelLearner(network, class_weights, seed, self.bfloat16, job.weights)
+        def equip(network: Network, by_class: Tensor, seed: int) -> Stepper:
+            learner = kernels.KernelLearner(network, by_class, seed, self.bfloat16, job.weights)
             return _DirectStepper(learner, data)
 
         # Both settings hold for this thread alone.

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from evo_coordinator.report.charts import BLUE, GREY, PALETTE, Axis, Series, xy_chart
 from evo_coordinator.store.records import Trial
 
-_EPOCH, _LOSS = Axis("Epoch", whole=True), Axis("Training loss", log=True)
+_EPOCH, LOSS = Axis("Epoch", whole=True), Axis("Training loss", log=True)
 
 
 def search_losses(best: Sequence[Trial]) -> Markup | None:
@@ -15,25 +15,16 @@ def search_losses(best: Sequence[Trial]) -> Markup | None:
         _series(trial, trial.outcome.losses, colour, f"Trial {trial.number}")
         for trial, colour in zip(best, PALETTE[:4], strict=False)
     ]
-    return _chart(series, _LOSS)
+    return _chart(series, LOSS)
 
 
-def winner_losses(repeats: Sequence[Trial], exported: str) -> Markup | None:
-    return _chart(_repeats({t: t.outcome.losses for t in repeats}, exported), _LOSS)
-
-
-def winner_errors(repeats: Sequence[Trial], exported: str, error: Axis) -> Markup | None:
-    return _chart(_repeats({t: t.outcome.curve for t in repeats}, exported), error)
-
-
-def _repeats(curves: dict[Trial, Sequence[float]], exported: str) -> list[Series]:
+def repeats_chart(curves: dict[Trial, Sequence[float]], exported: str, y: Axis) -> Markup | None:
     others = [trial for trial in curves if trial.job != exported]
     series = [
         _series(t, curves[t], GREY, None if n else "Other seeds") for n, t in enumerate(others)
     ]
-    return series + [
-        _series(t, curves[t], BLUE, "Exported model") for t in curves if t.job == exported
-    ]
+    series += [_series(t, curves[t], BLUE, "Exported model") for t in curves if t.job == exported]
+    return _chart(series, y)
 
 
 def _series(trial: Trial, values: Sequence[float], colour: str, label: str | None) -> Series:

@@ -8,25 +8,15 @@ from msgspec.structs import replace
 from evo_coordinator.store.records import Settings, Trial
 
 # The value of every other option is hidden, so that a new one cannot leak a path.
-_PLAIN_OPTIONS = frozenset(
-    (
-        *("--image-size", "--metric", "--preset", "--algorithm", "--parameter", "--population"),
-        *("--generations", "--patience", "--evaluations", "--time", "--epochs", "--fraction"),
-        *(
-            "--seed",
-            "--workers",
-            "--device",
-            "--slots",
-            "--gene",
-            "--max-parameters",
-            "--max-flops",
-        ),
-    )
+_PLAIN_OPTIONS = (
+    "--image-size --metric --preset --algorithm --parameter --population --generations --patience "
+    "--evaluations --time --epochs --fraction --seed --workers --device --slots --gene "
+    "--max-parameters --max-flops"
 )
 
 
 def settings_to_share(settings: Settings) -> Settings:
-    plain = _PLAIN_OPTIONS | ({"--dataset"} if settings.public else set())
+    plain = _PLAIN_OPTIONS.split() + ["--dataset"] * settings.public
     given = iter(shlex.split(settings.command))
     words = [next(given), next(given)]  # the program and its command
     for option in given:

@@ -90,14 +90,14 @@ def _search(
 
 def _finals(finals: Finals, trials: dict[str, Trial], validation: Axis, test: Axis) -> Values:
     repeats = [trials[job] for job in finals.finalists[0].jobs]
-    trained = [trial for trial in repeats if trial.outcome.status == "ok"]
+    trained, job = [trial for trial in repeats if trial.outcome.status == "ok"], finals.model.job
     return {
         "record": finals,
         "table": finalists.finalists_table(finals.finalists),
         "boxes": finalists.finalists_chart(finals.finalists, trials, test),
         "most_boxes": finalists.MOST_BOXES,
-        "losses": curves.winner_losses(trained, finals.model.job),
-        "errors": curves.winner_errors(trained, finals.model.job, validation),
+        "losses": curves.repeats_chart({t: t.outcome.losses for t in trained}, job, curves.LOSS),
+        "errors": curves.repeats_chart({t: t.outcome.curve for t in trained}, job, validation),
     }
 
 
