@@ -73,7 +73,7 @@ class Run:
 
     def report(self, out: PathLike | None = None, *, with_images: bool = False) -> Path:
         """Write one HTML file. A user's own pictures and paths appear only `with_images`."""
-        from evo_coordinator.report import write_report
+        from evo_coordinator.report.run.sections import write_report
 
         target = Path(out) if out else self._folder.report_file
         with self._folder.open() as run:

@@ -3,17 +3,14 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from evo_coordinator.run.progress import Progress
 from evo_coordinator.words import counted, duration, percent
 from evofarm.summary import escaped, out_of
-
-if TYPE_CHECKING:
-    from evo_coordinator.run.progress import Progress
 
 log = logging.getLogger(__name__)
 LINE_SECONDS = 30
@@ -47,7 +44,7 @@ class View(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self._console.print(escaped(record.getMessage()), soft_wrap=True)
 
-    def show(self, now: "Progress") -> None:
+    def show(self, now: Progress) -> None:
         self._warn_if_long(now)
         if self._console.is_interactive:
             self._live.start()
@@ -59,7 +56,7 @@ class View(logging.Handler):
             self._printed, self._printed_at = news, now.elapsed
             log.info("%s", _headline(now))
 
-    def _warn_if_long(self, now: "Progress") -> None:
+    def _warn_if_long(self, now: Progress) -> None:
         if self._warned or now.time_limited or not now.farm.cpu_only:
             return
         if now.seconds_left > LONG_SEARCH_SECONDS:
@@ -75,7 +72,7 @@ class View(logging.Handler):
             )
 
 
-def _headline(now: "Progress") -> str:
+def _headline(now: Progress) -> str:
     if now.stage == "search":
         where = (
             f"generation {out_of(now.generation, now.generations, '/')} | "
@@ -87,7 +84,7 @@ def _headline(now: "Progress") -> str:
     return f"[{duration(now.elapsed)}] {where} | {len(now.running)} running | about {left} left"
 
 
-def _jobs(now: "Progress") -> list[str]:
+def _jobs(now: Progress) -> list[str]:
     lines = sorted(escaped(f"  {worker}: {network.describe()}") for worker, network in now.running)
     more = [f"  and {len(lines) - SHOWN_JOBS} more"] if len(lines) > SHOWN_JOBS else []
     return lines[:SHOWN_JOBS] + more

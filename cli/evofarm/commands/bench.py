@@ -6,9 +6,8 @@ import click
 
 from evo_shared.checking import unknown
 from evo_shared.errors import InputError
-from evofarm.commands import experimenting as shared
+from evofarm.commands import studying as shared
 from evofarm.commands.flags import pairs
-from evofarm.commands.studying import print_findings, study_folder, study_options
 from evofarm.options import read_config
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ PAPER_ALGORITHMS = ("mbo-abcfe", "mbo", "gcmbo")
 )
 @shared.population(50)
 @shared.task_options
-@study_options
+@shared.study_options
 def bench(
     configs: tuple[Path, ...],
     paper: bool,
@@ -63,7 +62,7 @@ def bench(
     methods = _methods(configs, algorithm or (() if configs else PAPER_ALGORITHMS), parameter)
     tasks = make_tasks(function or ["all"], dimensions or ([20, 40] if paper else [20]), **task)
     experiment, runs = Experiment(tasks, methods, population, seed), runs or (50 if paper else 20)
-    with study_folder(out, "bench") as folder:
+    with shared.study_folder(out, "bench") as folder:
         with study_pool(workers) as pool:
             results = experiment.run(folder, "bench", runs, pool)
         from evo_lab.studies.bench import findings
@@ -71,7 +70,7 @@ def bench(
 
         found = findings(experiment, results, runs)
         publish(folder, found, results)
-        print_findings(found, form)
+        shared.print_findings(found, form)
 
 
 def _methods(

@@ -2,15 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+from evofarm.api import Run
 from evofarm.summary import describe, escaped, next_steps
-
-if TYPE_CHECKING:
-    from evofarm.api import Run
 
 
 def notify(message: str) -> None:
@@ -34,7 +31,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
 
 
-def print_ending(run: "Run") -> None:
+def print_ending(run: Run) -> None:
     status = run.status()
     report = run.path / "report.html"
     where = [escaped(f"Report:       {report}")] if report.exists() else []

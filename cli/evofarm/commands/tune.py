@@ -4,10 +4,9 @@ from typing import Any
 import click
 
 from evo_shared.errors import InputError
-from evofarm.commands import experimenting as shared
+from evofarm.commands import studying as shared
 from evofarm.commands.flags import pairs
 from evofarm.commands.output import notify
-from evofarm.commands.studying import print_findings, study_folder, study_options
 
 SAMPLERS = ("monte-carlo", "sobol")
 PAPER_ITERATIONS = 1000
@@ -35,7 +34,7 @@ PAPER_ITERATIONS = 1000
 )
 @shared.population(20)
 @shared.task_options
-@study_options
+@shared.study_options
 def tune(
     algorithm: str,
     spans: dict[str, str],
@@ -69,7 +68,7 @@ def tune(
     sizes = dimensions or [20 if function else 2]
     for name, box in (dict.fromkeys(function) or tuning.PAPER_BOUNDS).items():
         tasks |= make_tasks([name], sizes, budget, bounds=bounds or box, **more)
-    with study_folder(out, "tune") as folder:
+    with shared.study_folder(out, "tune") as folder:
         rest |= {"samplers": sampler or SAMPLERS, "confirmations": confirm}
         with study_pool(rest.pop("workers")) as pool:
             tuned = tuning.tune(folder, base, ranges, tasks, pool=pool, **rest)
@@ -77,7 +76,7 @@ def tune(
         found = findings(tuned, ranges, rest["runs"])
         results = {name: tuned.searched[name] | tuned.confirmed[name] for name in tasks}
         publish(folder, found, results)
-        print_findings(found, form)
+        shared.print_findings(found, form)
     notify(f"The best setting is in {folder / 'tuned.toml'}. {tuned.verdict}")
 
 

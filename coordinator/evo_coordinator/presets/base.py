@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from evo_coordinator.presets.space import Space
 from evo_coordinator.store.folder import OpenRun
-from evo_coordinator.store.records import FinalPlan, Trial
+from evo_coordinator.store.records import FinalPlan, Settings, Trial
 from evo_coordinator.words import command
 from evo_shared.errors import InputError
 from evo_shared.protocol.fault import cause_in
@@ -40,7 +40,7 @@ class Preset(ABC):
     def trial_size(self, images: int) -> tuple[int, float]:
         """A candidate's epochs, and the part of the training images that it sees."""
 
-    def starting_points(self, run: OpenRun) -> NDArray[np.float64] | None:
+    def starting_points(self, settings: Settings) -> NDArray[np.float64] | None:
         return None
 
     def decode(

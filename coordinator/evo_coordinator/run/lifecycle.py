@@ -17,8 +17,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from evo_coordinator.data import Loaded
 from evo_coordinator.presets.base import best, plan_of
 from evo_coordinator.run.coordinator import Coordinator, Services, coordinating
 from evo_coordinator.run.creating import create_run
@@ -31,9 +32,6 @@ from evo_coordinator.store.records import FinalPlan
 from evo_coordinator.words import quoted
 from evo_optim.own_code import is_own
 from evo_shared.errors import InputError
-
-if TYPE_CHECKING:
-    from evo_coordinator.data import Loaded
 
 log = logging.getLogger(__name__)
 REPORT_SECONDS = 2  # kept back from --time
@@ -50,7 +48,7 @@ class NewStop(NamedTuple):
 def start(
     request: Request,
     out: Path | None,
-    read_data: "Callable[[], Loaded]",
+    read_data: Callable[[], Loaded],
     services: AbstractContextManager[Services],
 ) -> RunFolder:
     """The quick refusals come first, and none leaves a folder behind."""
@@ -143,7 +141,7 @@ def _report(folder: RunFolder) -> None:
     """Written once the lock is free, so that the page does not call the run unfinished."""
     with folder.open() as run:
         if run.finals:
-            from evo_coordinator.report import write_report
+            from evo_coordinator.report.run.sections import write_report
 
             write_report(run, folder.report_file, with_images=False)
 

@@ -27,7 +27,7 @@ def search(coordinator: Coordinator) -> None:
         raise _cannot_continue(run, f"its trials are from trainer version {settings.trainer}")
     algorithm = make_algorithm(settings.algorithm, settings.parameters)
     upper = preset.space.narrowed(settings.genes).levels.astype(np.float64)
-    starts = preset.starting_points(run)
+    starts = preset.starting_points(settings)
     problem = Problem(np.zeros_like(upper), upper, settings.population, settings.schedule, starts)
     stop = Stop(state.generations, state.patience, settings.evaluations)
     try:

@@ -3,10 +3,9 @@ from pathlib import Path
 import click
 
 from evo_lab.dendritic.settings import GRADIENT_DESCENT, Budget, Hyperparameters
-from evofarm.commands.experimenting import listed, number
 from evofarm.commands.flags import record_flags, record_of
 from evofarm.commands.output import notify
-from evofarm.commands.studying import print_findings, study_folder, study_options
+from evofarm.commands.studying import listed, number, print_findings, study_folder, study_options
 
 _PAPER = ["dsnde", "de", "jade", "shade", "bbo", GRADIENT_DESCENT]
 

@@ -24,13 +24,6 @@ class Fast(Preset):
     def trial_size(self, images: int) -> tuple[int, float]:
         return min(max(EPOCHS, LEAST_SEEN // images), MOST_EPOCHS), min(IMAGES / images, 1.0)
 
-    def starting_points(self, run: OpenRun) -> NDArray[np.float64] | None:
-        return starts.starting_points(run.settings)
-
-    def decode(
-        self, run: OpenRun, points: NDArray[np.float64], generation: int
-    ) -> list[ModelDescription]:
-        return budget.decode(run, points, generation)
-
-    def timed_round(self, run: OpenRun, slots: int, seconds: float) -> FinalPlan | None:
-        return ending.next_round(run, slots, seconds)
+    starting_points = staticmethod(starts.starting_points)
+    decode = staticmethod(budget.decode)
+    timed_round = staticmethod(ending.next_round)

@@ -4,9 +4,11 @@ import logging
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from evo_coordinator.presets import PRESETS
 from evo_coordinator.presets.space import Space
+from evo_coordinator.report import page
 from evo_coordinator.report.charts import Axis, percent_tick
 from evo_coordinator.report.run import curves, finalists, genes, mistakes, privacy, search
 from evo_coordinator.scores import test_answers
@@ -18,6 +20,12 @@ from evo_shared.protocol.description import Description, Shape
 
 log = logging.getLogger(__name__)
 Values = dict[str, object]
+
+
+def write_report(run: OpenRun, target: Path, *, with_images: bool) -> None:
+    """A user's own pictures, paths, host names and tracebacks appear only `with_images`."""
+    page.require_writable(target)
+    page.write_page(target, "run.html", sections(run, with_images), private=with_images)
 
 
 def sections(run: OpenRun, with_images: bool) -> Values:
