@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,37 +46,21 @@ def _warn(message: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=2)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class _Dendritic(BaseEstimator):  # type: ignore[misc]
-    model_: NeuronModel
-
-    def __init__(
-        self,
-        *,
-        branches: int = _DEFAULT.branches,
-        steepness: float = _DEFAULT.steepness,
-        max_inputs: int = _DEFAULT.max_inputs,
-        algorithm: str = _DEFAULT.algorithm,
-        parameters: Mapping[str, Any] | None = None,
-        population: int = _DEFAULT.population,
-        generations: int = _DEFAULT.generations,
-        polish: int = _DEFAULT.polish,
-        prune: float = _DEFAULT.prune,
-        keep: Sequence[str] = (),
-        random_state: int | np.random.RandomState | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.branches = branches
-        self.steepness = steepness
-        self.max_inputs = max_inputs
-        self.algorithm = algorithm
-        self.parameters = parameters
-        self.population = population
-        self.generations = generations
-        self.polish = polish
-        self.prune = prune
-        self.keep = keep
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    branches: int = _DEFAULT.branches
+    steepness: float = _DEFAULT.steepness
+    max_inputs: int = _DEFAULT.max_inputs
+    algorithm: str = _DEFAULT.algorithm
+    parameters: Mapping[str, Any] | None = None
+    population: int = _DEFAULT.population
+    generations: int = _DEFAULT.generations
+    polish: int = _DEFAULT.polish
+    prune: float = _DEFAULT.prune
+    keep: Sequence[str] = ()
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+    model_: NeuronModel = field(init=False)
 
     def describe(self) -> str:
         """The pruned neurons as rules, in the columns' own units."""

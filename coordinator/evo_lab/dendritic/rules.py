@@ -59,10 +59,8 @@ def _sentence(rule: Rule) -> str:
     """A synapse that cannot even halve its branch is no condition of it, only a nudge."""
     needs: list[str] = []
     nudges: list[str] = []
-    for one in rule.conditions:
-        (needs if 2 * one.gate.min() < one.gate.max() else nudges).append(
-            f"{one.column} {one.test}"
-        )
+    for column, test, _, gate in rule.conditions:
+        (needs if 2 * gate.min() < gate.max() else nudges).append(f"{column} {test}")
     when = f"if {' and '.join(needs)}" if needs else "always"
     return f"{rule.gain:.2f} {when}" + (f" (more if {', '.join(nudges)})" if nudges else "")
 

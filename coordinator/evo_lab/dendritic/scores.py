@@ -1,7 +1,5 @@
 """Scores on held-out rows, and the plain models that every neuron stands beside."""
 
-from typing import Any
-
 import numpy as np
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -24,22 +22,14 @@ def baselines(
     # The library's leaves of 20 rows would leave a small table unsplit.
     leaf = int(np.clip(len(inputs) // 20, 1, 20))
     boosting = {"min_samples_leaf": leaf, "early_stopping": False, "random_state": 0}
-    models: dict[str, Any]
     if classifies:
-        logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=10_000))
-        models = {
-            "logistic regression": logistic,
-            "gradient boosting": HistGradientBoostingClassifier(**boosting),
-        }
-        return {
-            name: model.fit(inputs, targets).predict_proba(test_inputs)
-            for name, model in models.items()
-        }
-    models = {
-        "linear regression": make_pipeline(StandardScaler(), RidgeCV(np.logspace(-4, 3, 8))),
-        "gradient boosting": HistGradientBoostingRegressor(**boosting),
-    }
-    return {name: model.fit(inputs, targets).predict(test_inputs) for name, model in models.items()}
+        name, linear = "logistic regression", LogisticRegression(max_iter=10_000)
+        trees, output = HistGradientBoostingClassifier(**boosting), "predict_proba"
+    else:
+        name, linear = "linear regression", RidgeCV(np.logspace(-4, 3, 8))
+        trees, output = HistGradientBoostingRegressor(**boosting), "predict"
+    models = {name: make_pipeline(StandardScaler(), linear), "gradient boosting": trees}
+    return {k: getattr(m.fit(inputs, targets), output)(test_inputs) for k, m in models.items()}
 
 
 def beside_baselines(model: NeuronModel, train: Examples, test: Examples) -> dict[str, Numbers]:

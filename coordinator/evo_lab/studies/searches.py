@@ -93,24 +93,20 @@ def _read(path: Path) -> StoredSearch:
         return StoredSearch(path, run.settings, state.candidates, state.elapsed, scored, error)
 
 
-def _choices(settings: Settings) -> dict[str, object]:
+def _choices(settings: Settings) -> dict[str, str]:
     usual = {name: getattr(settings, name) for name in ("preset", "population", "starts")}
-    return usual | {"racing": bool(settings.recipe.rungs)} | settings.genes | settings.parameters
+    usual |= {"racing": bool(settings.recipe.rungs)} | settings.genes | settings.parameters
+    return {name: str(value) for name, value in usual.items()}
 
 
 def _method_names(searches: Sequence[StoredSearch]) -> list[str]:
     """The algorithm, with whatever tells its runs apart besides their seeds."""
-    described = [{key: str(value) for key, value in _choices(s.settings).items()} for s in searches]
+    described = [(s.settings.algorithm, _choices(s.settings)) for s in searches]
     names = []
-    for search, own in zip(searches, described, strict=True):
-        algorithm = search.settings.algorithm
-        alike = [
-            d for s, d in zip(searches, described, strict=True) if s.settings.algorithm == algorithm
-        ]
-        differing = [
-            f"{k}={v}" for k, v in sorted(own.items()) if any(d.get(k) != v for d in alike)
-        ]
-        names.append(" ".join([algorithm, *differing]))
+    for algorithm, own in described:
+        alike = [choices for other, choices in described if other == algorithm]
+        differing = [k for k in sorted(own) if any(d.get(k) != own[k] for d in alike)]
+        names.append(" ".join([algorithm, *(f"{k}={own[k]}" for k in differing)]))
     return names
 
 

@@ -119,9 +119,8 @@ def tune(
         drawn[sampler] = [f"{sampler} {number}" for number in range(1, samples + 1)]
         for n, setting in enumerate(draw_settings(base, ranges, sampler, samples, seed), 1):
             # Seeds of its own, as the t-test assumes. Stream 0 is kept for the confirmation.
-            methods[f"{sampler} {n}"] = Method(
-                base.algorithm, setting, 2 * n + (sampler == "sobol")
-            )
+            stream = 2 * n + (sampler == "sobol")
+            methods[f"{sampler} {n}"] = Method(base.algorithm, setting, stream)
     search = Experiment(tasks, methods, population, seed)
     searched = search.run(folder, "tune", runs, pool)
 
