@@ -1,5 +1,6 @@
 """The Python API. Each call imports only what it needs."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, cast
@@ -101,9 +102,7 @@ def predict(model: PathLike, images: PathLike | Iterable[PathLike]) -> "list[Pre
 def _predict(model: "Model", images: PathLike | Iterable[PathLike]) -> "list[Prediction]":
     from evo_worker.models import predict as prediction
 
-    listed = (
-        list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
-    )
+    listed = [images] if isinstance(images, str | os.PathLike) else images
     return prediction.predict(model, [Path(image) for image in listed])
 
 

@@ -6,14 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evo_optim.algorithms.base import (
-    Algorithm,
-    FollowUp,
-    Losses,
-    Points,
-    Problem,
-    generations_within,
-)
+from .algorithms.base import Algorithm, FollowUp, Losses, Points, Problem, generations_within
 
 Objective = Callable[[Points, int], Losses]  # points and their generation; the first is 0
 StopReason = Literal["generations", "patience", "evaluations"]

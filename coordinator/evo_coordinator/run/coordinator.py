@@ -39,13 +39,8 @@ class Coordinator:
         self.clock = Clock(began - run.state.elapsed)
         self.recorder = Recorder(run, lambda: self.clock.elapsed, self._tick)
         self._farm = farm = services.open_farm(self._name, run.folder.dataset_file, recipe.dataset)
-        self._dispatcher = Dispatcher(
-            farm,
-            self._name,
-            recipe.data.size("train"),
-            run.settings.limits,
-            self.recorder.note_fault,
-        )
+        images, limits = recipe.data.size("train"), run.settings.limits
+        self._dispatcher = Dispatcher(farm, self._name, images, limits, self.recorder.note_fault)
         self._listeners, self._told_at, self._interrupted = services.listeners, -1.0, False
         self._trials = run.ledger.search_size()
         self.round: FinalPlan | None = None  # of the final stage, once that has begun
@@ -98,14 +93,9 @@ class Coordinator:
             return
         state, dispatcher, self._told_at = self.run.state, self._dispatcher, self.clock.elapsed
         jobs, workers = dispatcher.unfinished, self._farm.state.running.copy()
+        left, limited = self._seconds_left(), state.until is not None
         progress = Progress(
-            *(
-                self._name,
-                self._stage,
-                self._told_at,
-                self._seconds_left(),
-                state.until is not None,
-            ),
+            *(self._name, self._stage, self._told_at, left, limited),
             *(state.generation, state.generations, self._trials, self.best_error),
             *(self.repeats_saved, len(jobs), dispatcher.finished, dispatcher.retries),
             [(worker, jobs[job].architecture) for job, worker in workers.items() if job in jobs],
@@ -138,9 +128,8 @@ def coordinating(run: OpenRun, services: Services, began: float) -> Iterator[Coo
         with ExitStack() as stack:
             if threading.current_thread() is threading.main_thread():
                 for number in (signal.SIGINT, signal.SIGTERM):
-                    stack.callback(
-                        signal.signal, number, signal.signal(number, coordinator.interrupt)
-                    )
+                    previous = signal.signal(number, coordinator.interrupt)
+                    stack.callback(signal.signal, number, previous)
             yield coordinator
     except KeyboardInterrupt:
         with suppress(sqlite3.Error):
