@@ -48,16 +48,16 @@ class Preset(ABC):
     ) -> list[ModelDescription]:
         return self.space.narrowed(run.settings.genes).decode(points)
 
-    def next_round(self, run: OpenRun, slots: int, seconds: float | None) -> FinalPlan | None:
+    def next_round(self, run: OpenRun, slots: int, left: float | None) -> FinalPlan | None:
         """The next round of the final stage that ends `start`, given the seconds that are left."""
-        if seconds is not None:
-            return self.timed_round(run, slots, seconds)
+        if left is not None:
+            return self.timed_round(run, slots, left)
         if run.is_finalized:
             return None
         return plan_of(run, best(run, SHORT_TOP), SHORT_REPEATS, 2 * run.settings.recipe.epochs)
 
     @abstractmethod
-    def timed_round(self, run: OpenRun, slots: int, seconds: float) -> FinalPlan | None: ...
+    def timed_round(self, run: OpenRun, slots: int, left: float) -> FinalPlan | None: ...
 
 
 def plan_of(

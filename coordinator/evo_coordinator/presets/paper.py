@@ -17,7 +17,7 @@ class Paper(Preset):
     def trial_size(self, images: int) -> tuple[int, float]:
         return 5, 0.5
 
-    def timed_round(self, run: OpenRun, slots: int, seconds: float) -> FinalPlan | None:
+    def timed_round(self, run: OpenRun, slots: int, left: float) -> FinalPlan | None:
         """One round: twice the search's epochs, or as much as fits."""
         if run.is_finalized:
             return None
@@ -29,6 +29,6 @@ class Paper(Preset):
         sizes += [(1, 2, epochs) for epochs in range(most, enough - 1, -1)]
         sizes += [(1, 1, epochs) for epochs in range(most, 0, -1)]
         for top, repeats, epochs in sizes:
-            if _MARGIN * final_seconds(trials[:top] * repeats, epochs, recipe, slots) <= seconds:
+            if _MARGIN * final_seconds(trials[:top] * repeats, epochs, recipe, slots) <= left:
                 break
         return plan_of(run, trials[:top], repeats, epochs)

@@ -29,6 +29,7 @@ def create_run(
     if loaded.sources:
         folder.sources_file.write_bytes(msgspec.json.encode(loaded.sources))
     preset = PRESETS[request.preset]
+    versions = {"evofarm": VERSION, "python": platform.python_version(), "numpy": version("numpy")}
     settings = Settings(
         recipe=request.recipe(loaded.dataset.info, digest),
         algorithm=plan.algorithm,
@@ -40,11 +41,7 @@ def create_run(
         source=request.source,
         public=loaded.public,
         command=request.command,
-        versions={
-            "evofarm": VERSION,
-            "python": platform.python_version(),
-            "numpy": version("numpy"),
-        },
+        versions=versions,
         started=datetime.now().astimezone().isoformat(),
         preset=request.preset,
         genes=request.gene_choices,

@@ -36,6 +36,8 @@ from evo_shared.errors import InputError
 log = logging.getLogger(__name__)
 REPORT_SECONDS = 2  # kept back from --time
 
+Wiring = AbstractContextManager[Services]  # entering it starts them
+
 
 class NewStop(NamedTuple):
     """None keeps the generations and the patience, and lifts a time limit."""
@@ -49,7 +51,7 @@ def start(
     request: Request,
     out: Path | None,
     read_data: Callable[[], Loaded],
-    services: AbstractContextManager[Services],
+    services: Wiring,
 ) -> RunFolder:
     """The quick refusals come first, and none leaves a folder behind."""
     plan = request.plan_search()
@@ -76,7 +78,7 @@ def resume(
     folder: RunFolder,
     stop: NewStop | None,
     algorithm: object,
-    services: AbstractContextManager[Services],
+    services: Wiring,
 ) -> None:
     with folder.open() as run:
         _require_named(run, algorithm)
@@ -104,7 +106,7 @@ def finalize(
     top: int,
     repeats: int,
     epochs: int,
-    services: AbstractContextManager[Services],
+    services: Wiring,
 ) -> None:
     with _reopened(folder, services) as coordinator:
         run = coordinator.run
@@ -147,9 +149,7 @@ def _report(folder: RunFolder) -> None:
 
 
 @contextmanager
-def _reopened(
-    folder: RunFolder, services: AbstractContextManager[Services]
-) -> Iterator[Coordinator]:
+def _reopened(folder: RunFolder, services: Wiring) -> Iterator[Coordinator]:
     began = time.monotonic()
     with folder.lock(), folder.open() as run, services as started:
         run.require_dataset()

@@ -52,12 +52,12 @@ class Recorder:
         self._run.ledger.write(everything, trials, self._faults, self._batches)
         self._faults, self._batches = [], []
 
-    def wait_for_space(self, write: Callable[[], object]) -> None:
+    def wait_for_space(self, write: Callable[[], None]) -> None:
         """An unattended search outlasts a full disk."""
         said = False
         while True:
             try:
-                write()
+                return write()
             except (OSError, sqlite3.OperationalError) as error:
                 if not _is_full(error):
                     raise
@@ -66,8 +66,6 @@ class Recorder:
                 said = True
                 time.sleep(0.5)
                 self._waiting()
-            else:
-                return
 
 
 def _is_full(error: OSError | sqlite3.OperationalError) -> bool:

@@ -1,14 +1,8 @@
 """The best model for the time: a wide space, starting networks, and a long final training."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from evo_coordinator.presets.base import Preset
 from evo_coordinator.presets.fast import budget, ending, starts
 from evo_coordinator.presets.fast.space import WIDE
-from evo_coordinator.store.folder import OpenRun
-from evo_coordinator.store.records import FinalPlan
-from evo_shared.protocol.job import ModelDescription
 
 # A few images for many epochs overfit as the final training does, so they reward augmentation.
 IMAGES, EPOCHS = 5000, 8
