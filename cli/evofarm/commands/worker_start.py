@@ -44,6 +44,7 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     from evo_shared.process.supervisor import Supervisor
     from evo_shared.queue.broker import Broker
     from evo_worker.daemon.service import serve
+    from evo_worker.daemon.tasks import Worker
     from evo_worker.engines.devices import resolve_devices
     from evofarm import farms
 
@@ -53,13 +54,7 @@ def start(cache_dir: Path | None, cache_size: float, lease: float, **values: obj
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evo_worker").setLevel(logging.INFO)
     device = resolve_devices(options.device, logging.warning)[0]
+    cache = cache_dir or user_cache_path("evofarm") / "worker"
     with closing(Supervisor(farms.training_setup(device, options))) as supervisor:
-        serve(
-            broker,
-            supervisor,
-            cache_folder=cache_dir or user_cache_path("evofarm") / "worker",
-            cache_bytes=int(cache_size * 1e9),
-            lease_seconds=lease,
-            metrics_host=options.metrics_host,
-            metrics_port=options.metrics_port,
-        )
+        worker = Worker(broker.connect(), supervisor, cache, int(cache_size * 1e9), lease)
+        serve(broker, worker, options.metrics_host, options.metrics_port)

@@ -2,7 +2,6 @@
 
 import logging
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,8 +9,11 @@ import pynvml
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from evo_shared.process.hardware import ask_cuda
+
 log = logging.getLogger(__name__)
-_PRINT_UUID = "import sys, torch; print(torch.cuda.get_device_properties(sys.argv[1]).uuid)"
+# CUDA and NVML number GPUs differently, and only CUDA follows CUDA_VISIBLE_DEVICES.
+_PRINT_UUID = "print(f'GPU-{cuda.get_device_properties(gpu).uuid}')"
 _READINGS = {
     "utilization_ratio": (
         "The share of time in which a kernel ran.",
@@ -32,15 +34,6 @@ _READINGS = {
 }
 
 
-def gpu_uuid(device: str) -> str:
-    """CUDA and NVML number GPUs differently, and only CUDA follows CUDA_VISIBLE_DEVICES.
-
-    So CUDA is asked, in a process of its own: the daemon holds neither torch nor the GPU.
-    """
-    asked = [sys.executable, "-P", "-c", _PRINT_UUID, device]
-    return "GPU-" + subprocess.check_output(asked, text=True, timeout=300).split()[-1]
-
-
 class GpuCollector(Collector):
     def __init__(self, uuid: str) -> None:
         pynvml.nvmlInit()
@@ -59,7 +52,7 @@ def gpu_collectors(device: str) -> list[Collector]:
     if device == "cpu":
         return []
     try:
-        return [GpuCollector(gpu_uuid(device))]
+        return [GpuCollector(ask_cuda(device, _PRINT_UUID, 300))]
     except (pynvml.NVMLError, subprocess.SubprocessError) as error:
         log.warning("No GPU metrics for %s: %s", device, error)
         return []

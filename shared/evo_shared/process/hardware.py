@@ -50,13 +50,16 @@ class Hardware:
         return min(shares)
 
     def _ask_cuda(self, code: str) -> str | None:
-        """In a process of its own, since only training processes may hold the GPU."""
-        program = f"from torch import cuda; gpu = {self._device!r}; {code}"
         with suppress(OSError, subprocess.SubprocessError):
-            command = sys.executable, "-P", "-c", program
-            done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
-            return done.stdout.strip().rpartition("\n")[2]
+            return ask_cuda(self._device, code, 60, stderr=subprocess.DEVNULL)
         return None
+
+
+def ask_cuda(device: str, code: str, seconds: float, stderr: int | None = None) -> str:
+    """In a process of its own, since only training processes may hold torch or the GPU."""
+    command = sys.executable, "-P", "-c", f"from torch import cuda; gpu = {device!r}; {code}"
+    printed = subprocess.check_output(command, stderr=stderr, text=True, timeout=seconds)
+    return printed.strip().rpartition("\n")[2]
 
 
 def _host_memory() -> int:
