@@ -87,11 +87,9 @@ def minimize(
     best = spend(arguments.evaluations, method, problem, objective, arguments.seed)
     assert leader is not None
     _, value, violation = map(float, leader)
-    failure = (
-        "no point met the constraints"
-        if violation
-        else "no point had a finite value" * (not value < np.inf)
-    )
+    failure = "no point had a finite value" * (not value < np.inf)
+    if violation:
+        failure = "no point met the constraints"
     message = failure or "used its evaluations"
     return Minimum(
         best.point, value, best.evaluations, best.generation, not failure, message, violation

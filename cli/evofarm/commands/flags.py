@@ -36,12 +36,8 @@ def stacked(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 def flags(*names: str, **other_help: str) -> Callable[[F], F]:
     """Fields of `Options` by name. A keyword gives one its own help, with no default shown."""
-    return stacked(
-        *(
-            _flag(Options, name, f"EVO_{name.upper()}", other_help.get(name))
-            for name in (*other_help, *names)
-        )
-    )
+    named = *other_help, *names
+    return stacked(*(_flag(Options, n, f"EVO_{n.upper()}", other_help.get(n)) for n in named))
 
 
 def record_flags(record: type[Struct]) -> Callable[[F], F]:

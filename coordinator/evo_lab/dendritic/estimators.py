@@ -131,9 +131,8 @@ class DendriticClassifier(ClassifierMixin, _Dendritic):  # type: ignore[misc]
         self.classes_, places = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise _WrongValueError("y has only one class, so there is nothing to learn")
-        return self._fit(
-            cells, places.astype(float), getattr(y, "name", None), self.classes_.tolist()
-        )
+        name = getattr(y, "name", None)
+        return self._fit(cells, places.astype(float), name, self.classes_.tolist())
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
         return self._predict(X)

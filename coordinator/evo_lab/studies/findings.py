@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evo_coordinator.report.page import write_page
-from evo_coordinator.report.tables import Table, latex, write_csv
+from evo_coordinator.report.tables import Column, Table, latex, write_csv
 from evo_lab.studies.results import Results
 
 REPORT = "report.html"
@@ -49,10 +49,9 @@ def publish(folder: Path, findings: Findings, results: Results) -> None:
         for number, run in enumerate(cell)
     ]
     names = list(dict.fromkeys(name for *_, figures in runs for name in figures))
-    with (folder / "runs.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = ((*key, *map(figures.get, names)) for *key, figures in runs)
-        write_csv(file, ["problem", "method", "run", *names], rows)
-    for table in findings.tables:
+    rows = [(*key, *map(figures.get, names)) for *key, figures in runs]
+    every_run = Table("runs", [Column(name) for name in ("problem", "method", "run", *names)], rows)
+    for table in every_run, *findings.tables:
         with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
             write_csv(file, table.header, table.rows)
     (folder / "tables.tex").write_text(findings.latex(), "utf-8")

@@ -35,11 +35,10 @@ class StoredSearch(NamedTuple):
         recipe = self.settings.recipe
         name = Path(self.settings.source).name if self.settings.public else "own images"
         shape, share = recipe.data.shape, f"{100 * recipe.fraction:g} %"
-        words = (
-            f"{name} {shape.height}x{shape.width}",
-            f"{counted(recipe.epochs, 'epoch')} on {share}",
+        training = f"{counted(recipe.epochs, 'epoch')} on {share}"
+        return f"{name} {shape.height}x{shape.width}, {training}" + ", balanced" * (
+            recipe.metric == "balanced"
         )
-        return ", ".join(words) + ", balanced" * (recipe.metric == "balanced")
 
 
 def compare_searches(paths: Sequence[Path]) -> Findings:

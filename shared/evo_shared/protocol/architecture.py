@@ -142,9 +142,8 @@ class Architecture(Description, frozen=True, omit_defaults=True):
     def describe_layers(self, shape: Shape) -> list[LayerSummary]:
         found = [LayerSummary("maps", "Input", [], (shape.height, shape.width, shape.channels), 0)]
         sizes = iter(self.sized(shape))
-        for conv, (_, output, parameters, *_, (down, across)) in zip(
-            self.conv, sizes, strict=False
-        ):
+        for conv, size in zip(self.conv, sizes, strict=False):
+            _, output, parameters, *_, (down, across) = size
             details = ["norm"] * conv.norm + [conv.activation] + ["residual"] * conv.residual
             details += [f"pool {down}\xd7{across}"] * (down * across > 1)
             title = f"Conv {conv.kernel}\xd7{conv.kernel}"
@@ -157,9 +156,8 @@ class Architecture(Description, frozen=True, omit_defaults=True):
             if fc.kind == "dense":
                 found.append(LayerSummary("units", "Dense", details, output[-1:], parameters))
             else:
-                found.append(
-                    LayerSummary("recurrent", fc.kind.upper(), details, output, parameters)
-                )
+                title = fc.kind.upper()
+                found.append(LayerSummary("recurrent", title, details, output, parameters))
         _, output, parameters, *_ = next(sizes)
         return [*found, LayerSummary("units", "Output", ["softmax"], output[-1:], parameters)]
 
