@@ -1,13 +1,17 @@
 """Several runs, several versions and strangers on one Redis."""
 
+import io
 import json
 import signal
 import subprocess
+import threading
 
 import msgspec
 import pytest
 
+from evo_shared.model import sha256
 from evo_shared.protocol.architecture import ConvLayer
+from evo_shared.queue.blobs import Blobs
 from evo_shared.queue.board import Board, Ticket
 from evo_shared.queue.broker import QUEUE_KEYS, TASK, Broker
 from tests.support.lab import free_port, results, wait_for
@@ -135,6 +139,27 @@ def test_a_worker_refuses_bad_messages_and_goes_on(lab, undisturbed):
     assert not server.client.pubsub_numpat()
     lab.search().ends()
     assert results(lab.run) == undisturbed
+
+
+def test_a_file_that_is_no_dataset_fails_its_job_and_frees_the_slot(lab):
+    server, worker, run = lab.redis(), lab.worker(), "0" * 12
+    content, stopping = b"no dataset", threading.Event()
+    job, board = job_of(SMALL, sha256(content)), Board(server.client, run)
+    offer = Blobs(server.client, stopping).offer(job.dataset, io.BytesIO(content))
+
+    def crash():
+        board.want([job.id])
+        app.send_task(TASK, [msgspec.json.encode(Ticket(run, job)).decode()])
+        return [r.fault for r in board.read(0.5).values() if r.fault.kind == "crash"]
+
+    try:
+        with Broker.parse(server.url).celery() as app:
+            assert "the job's dataset is not one" in wait_for(crash, 30)[0].detail
+    finally:
+        stopping.set()
+        offer.join()
+    wait_for(lambda: not lab.coord("workers", "--json").ends().rows[0]["workers"][0]["jobs"])
+    assert "Traceback" not in worker.log
 
 
 def test_a_password_works_and_is_shown_nowhere(lab, victim, undisturbed):
