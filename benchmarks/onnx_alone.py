@@ -18,7 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.pictures import FASHION, coloured, write_clean, write_messy
-from evo_coordinator.data import Loaded, load_dataset
+from evo_coordinator.data import load_dataset
+from evo_coordinator.data.loaded import Loaded
 from evo_shared import model as stored
 from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
 from evo_shared.protocol.job import Job

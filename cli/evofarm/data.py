@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from evo_coordinator.data import Loaded, load_dataset
-from evo_coordinator.data.loaded import Notify
+from evo_coordinator.data import load_dataset
+from evo_coordinator.data.loaded import Loaded, Notify
 from evo_coordinator.run.request import Request
 from evo_shared.protocol.dataset import SPLITS
 from evofarm.options import Options

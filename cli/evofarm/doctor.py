@@ -68,9 +68,8 @@ def _broker(options: Options) -> Iterator[Finding]:
     if usable := sum(not worker.problem for worker in workers):
         yield Finding("ok", "workers", f"{usable} can take jobs")
     else:
-        yield Finding(
-            "problem", "workers", "none can take jobs", "Run `evo-worker start --broker URL`."
-        )
+        remedy = "Run `evo-worker start --broker URL`."
+        yield Finding("problem", "workers", "none can take jobs", remedy)
 
 
 def _redis_settings(info: dict[str, Any], broker: Broker) -> Iterator[Finding]:

@@ -5,8 +5,6 @@ from pathlib import Path
 from evo_coordinator.data.loaded import Loaded, Notify
 from evo_shared.errors import InputError
 
-__all__ = ["Loaded", "load_dataset"]
-
 
 def load_dataset(
     source: str,

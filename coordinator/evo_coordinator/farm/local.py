@@ -107,8 +107,6 @@ class LocalFarm:
         if isinstance(attempt, Fault) and attempt.kind == "worker":
             log.warning("%s took itself out: %s", name, attempt.summary)
             self._removed[supervisor] = attempt.summary
-            probe = partial(
-                supervisor.run, control_job(job), self._dataset_file, True, lambda: True
-            )
-            wait_until_fit(probe, self._closed)
+            control = control_job(job), self._dataset_file, True, lambda: True
+            wait_until_fit(partial(supervisor.run, *control), self._closed)
             self._removed.pop(supervisor, None)

@@ -1,7 +1,9 @@
 """The published search space (Eq. 15-26)."""
 
+from typing import get_args
+
 from evo_coordinator.presets.space import Genes, Space, Values, for_layers
-from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer
+from evo_shared.protocol.architecture import Architecture, ConvLayer, HiddenLayer, PaperOptimizer
 
 MAX_CONV, MAX_FC = 4, 2
 
@@ -20,16 +22,7 @@ _FC: Genes = {
 }
 _TRAINING: Genes = {
     "batch_size": (25, 50, 100, 200),
-    "optimizer": (
-        "sgd",
-        "momentum",
-        "nesterov",
-        "adagrad",
-        "adamax",
-        "adam",
-        "adadelta",
-        "rmsprop",
-    ),
+    "optimizer": get_args(PaperOptimizer),
     "learning_rate": (1e-5, 5e-5, 1e-4, 5e-4, 1e-3, 5e-3, 1e-2, 5e-2),
 }
 

@@ -33,23 +33,6 @@ def write_page(
     package: str = __package__,
 ) -> None:
     """The template is one of `package`, and may build on those here."""
-    write_text(target, _environment(package).get_template(template).render(values), private=private)
-
-
-def write_text(target: Path, text: str, *, private: bool = False) -> None:
-    """A reader sees the old file or the new one, never a part."""
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(target) as draft:
-            draft.touch(0o600 if private else 0o666)
-            draft.write_text(text, "utf-8", errors="backslashreplace")  # for undecodable paths
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise  # not the user's mistake, and a search waits for space
-        raise InputError(f"cannot write {target}: {error.strerror}") from error
-
-
-def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(list(map(jinja2.PackageLoader, (package, __package__)))),
         autoescape=True,
@@ -68,7 +51,20 @@ def _environment(package: str) -> jinja2.Environment:
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         "version": VERSION,
     }
-    return environment
+    write_text(target, environment.get_template(template).render(values), private=private)
+
+
+def write_text(target: Path, text: str, *, private: bool = False) -> None:
+    """A reader sees the old file or the new one, never a part."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(target) as draft:
+            draft.touch(0o600 if private else 0o666)
+            draft.write_text(text, "utf-8", errors="backslashreplace")  # for undecodable paths
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # not the user's mistake, and a search waits for space
+        raise InputError(f"cannot write {target}: {error.strerror}") from error
 
 
 def _asset(name: str) -> Markup:

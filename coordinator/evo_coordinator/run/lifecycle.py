@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from evo_coordinator.data import Loaded
+from evo_coordinator.data.loaded import Loaded
 from evo_coordinator.presets.base import best, plan_of
 from evo_coordinator.run.coordinator import Coordinator, Services, coordinating
 from evo_coordinator.run.creating import create_run

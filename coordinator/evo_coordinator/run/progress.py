@@ -10,15 +10,14 @@ from evo_coordinator.store.records import Stage
 from evo_shared.protocol.job import ModelDescription
 
 
-class Clock:
+class Clock(NamedTuple):
     """Seconds of running, over all resumes."""
 
-    def __init__(self, zero: float) -> None:
-        self._zero = zero  # on the monotonic clock
+    zero: float  # on the monotonic clock
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._zero
+        return time.monotonic() - self.zero
 
     def left(self, until: float | None) -> float | None:
         return None if until is None else until - self.elapsed

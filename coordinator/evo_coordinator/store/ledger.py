@@ -172,9 +172,8 @@ def _json(value: object) -> str:
 
 
 def _put_records(db: sqlite3.Connection, records: Mapping[str, object]) -> None:
-    db.executemany(
-        "REPLACE INTO records VALUES (?, ?)", [(k, _json(v)) for k, v in records.items()]
-    )
+    rows = [(name, _json(value)) for name, value in records.items()]
+    db.executemany("REPLACE INTO records VALUES (?, ?)", rows)
 
 
 def _row(trial: Trial) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """From a table's training rows to a model. docs/dendritic.md gives each step's reason."""
 
 import math
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -97,9 +97,9 @@ def _neuron(
     starts = _open_neurons(hyper, seen.mean(axis=0), settings.population, rng)
     point = train(searched, trainer, settings, starts).point
     rows = weights.sum() ** 2 / (weights**2).sum()  # what the weighted rows are worth
-    sparse = _Penalised(objective, _PENALTY * settings.steepness / rows)
+    sparse = partial(_penalised, objective, _PENALTY * settings.steepness / rows)
     polish = GradientDescent(min(_POLISH_STEP / settings.steepness, 0.1))
-    point = polish.descend(sparse.with_gradient, point, settings.polish).point
+    point = polish.descend(sparse, point, settings.polish).point
     neuron = whole_neuron(hyper, point, chosen.tolist())
     return prune(neuron, inputs, targets, weights, settings.prune)
 
@@ -128,14 +128,9 @@ def _open_neurons(
     return np.stack([weights, thresholds], axis=1).reshape(count, -1).clip(-1, 1)
 
 
-class _Penalised(NamedTuple):
+def _penalised(objective: Objective, strength: float, point: Numbers) -> tuple[float, Numbers]:
     """log(error) + strength * sum |w|. It flattens the synapses that the rows do not support."""
-
-    objective: Objective
-    strength: float
-
-    def with_gradient(self, point: Numbers) -> tuple[float, Numbers]:
-        error, gradient = self.objective.with_gradient(point)
-        weights = point[: len(point) // 2]
-        gradient[: len(weights)] += error * self.strength * np.sign(weights)
-        return math.log(error + 1e-30) + self.strength * float(abs(weights).sum()), gradient
+    error, gradient = objective.with_gradient(point)
+    weights = point[: len(point) // 2]
+    gradient[: len(weights)] += error * strength * np.sign(weights)
+    return math.log(error + 1e-30) + strength * float(abs(weights).sum()), gradient

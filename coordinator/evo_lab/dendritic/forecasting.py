@@ -140,10 +140,8 @@ def _past(
             known.append(DataColumn(f"{column.name}, change {lag}", recent))
     if times.period:
         angle, values = 2 * np.pi * times.ticks / times.period, _carried(goal.numbers)
-        known += [
-            DataColumn("season, sine", np.sin(angle)),
-            DataColumn("season, cosine", np.cos(angle)),
-        ]
+        known.append(DataColumn("season, sine", np.sin(angle)))
+        known.append(DataColumn("season, cosine", np.cos(angle)))
         back = times.period * -(-window.horizon // times.period)
 
         def earlier(ticks: int) -> Numbers:

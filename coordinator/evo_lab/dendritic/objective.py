@@ -39,11 +39,8 @@ class Objective:
         weights = np.ones(rows) if weights is None else weights
         self._rows = blocked(inputs), blocked(targets), blocked(weights / weights.mean())
         self._count = rows
-        self._constants = (
-            float(hyper.steepness),
-            float(hyper.soma_steepness),
-            float(hyper.soma_threshold),
-        )
+        k, k_s, theta_s = hyper.steepness, hyper.soma_steepness, hyper.soma_threshold
+        self._constants = float(k), float(k_s), float(theta_s)
         self._scratch = np.empty((hyper.branches, width), np.float32), np.empty(width, np.float32)
 
     def __call__(self, points: Points) -> Losses:

@@ -8,8 +8,6 @@ from evo_coordinator.report.page import write_page
 from evo_coordinator.report.tables import Column, Table, latex, write_csv
 from evo_lab.studies.results import Results
 
-REPORT = "report.html"
-
 
 class Chart(NamedTuple):
     title: str
@@ -55,4 +53,4 @@ def publish(folder: Path, findings: Findings, results: Results) -> None:
         with (folder / f"{table.name}.csv").open("w", encoding="utf-8", newline="") as file:
             write_csv(file, table.header, table.rows)
     (folder / "tables.tex").write_text(findings.latex(), "utf-8")
-    findings.write_page(folder / REPORT)
+    findings.write_page(folder / "report.html")

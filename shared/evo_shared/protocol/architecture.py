@@ -11,9 +11,10 @@ from evo_shared.record import Record
 Activation = Literal["relu", "linear"]
 LayerKind = Literal["rnn", "lstm", "dense", "gru"]
 Regularization = Literal["none", "l1", "l2", "l1l2"]
-OptimizerName = Literal[
-    "sgd", "momentum", "nesterov", "adagrad", "adamax", "adam", "adadelta", "rmsprop", "adamw"
+PaperOptimizer = Literal[  # in the order of the paper's gene
+    "sgd", "momentum", "nesterov", "adagrad", "adamax", "adam", "adadelta", "rmsprop"
 ]
+OptimizerName = Literal[PaperOptimizer, "adamw"]
 Schedule = Literal["constant", "cosine", "one-cycle"]
 Flip = Literal["none", "horizontal", "both"]
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4}
