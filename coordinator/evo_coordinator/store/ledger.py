@@ -114,11 +114,11 @@ class Ledger:
         with self._reading():
             return {job: _outcome(outcome) for job, outcome in rows}
 
-    def ranking(self) -> list[tuple[ModelDescription, float]]:
+    def ranking(self) -> Iterator[tuple[ModelDescription, float]]:
         """Every network that the search trained to the end, with its error, the best first."""
         rows = self._query(f"SELECT architecture, error FROM trials WHERE {_BEST}")
         with self._reading():
-            return [(_architecture(network), error) for network, error in rows]
+            yield from ((_architecture(network), error) for network, error in rows)
 
     def trials(self, stage: Stage) -> list[Trial]:
         """In an order that does not depend on who finished first."""

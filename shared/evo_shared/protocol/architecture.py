@@ -1,9 +1,8 @@
 """The description of an evolved CNN."""
 
-from functools import lru_cache
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from evo_shared.protocol.description import Cost, Description, LayerSummary, Shape
 from evo_shared.record import Record
@@ -20,7 +19,7 @@ Flip = Literal["none", "horizontal", "both"]
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
-class SizedLayer(NamedTuple):
+class SizedLayer(Struct, gc=False):  # `status` sizes every trial, and a NamedTuple is slow to make
     """A layer on images of one shape."""
 
     inputs: int  # channels or features
@@ -144,23 +143,26 @@ class Architecture(Description, frozen=True, omit_defaults=True):
         found = [LayerSummary("maps", "Input", [], (shape.height, shape.width, shape.channels), 0)]
         sizes = iter(self.sized(shape))
         for conv, size in zip(self.conv, sizes, strict=False):
-            _, output, parameters, *_, (down, across) = size
             details = ["norm"] * conv.norm + [conv.activation] + ["residual"] * conv.residual
-            details += [f"pool {down}\xd7{across}"] * (down * across > 1)
+            details += ["pool {}\xd7{}".format(*size.window)] * (size.window != (1, 1))
             title = f"Conv {conv.kernel}\xd7{conv.kernel}"
-            found.append(LayerSummary("maps", title, details, output, parameters))
+            found.append(LayerSummary("maps", title, details, size.output, size.parameters))
         if self.global_pool:
-            found.append(LayerSummary("units", "Global pool", ["mean"], output[-1:], 0))
-        for fc, (_, output, parameters, *_) in zip(self.fc, sizes, strict=False):
+            found.append(LayerSummary("units", "Global pool", ["mean"], size.output[-1:], 0))
+        for fc, size in zip(self.fc, sizes, strict=False):
             details = [fc.activation, *[fc.regularization] * (fc.regularization != "none")]
             details += [f"dropout {fc.dropout:g}"] * (fc.dropout > 0)
+            output, parameters = size.output, size.parameters
             if fc.kind == "dense":
                 found.append(LayerSummary("units", "Dense", details, output[-1:], parameters))
             else:
                 title = fc.kind.upper()
                 found.append(LayerSummary("recurrent", title, details, output, parameters))
-        _, output, parameters, *_ = next(sizes)
-        return [*found, LayerSummary("units", "Output", ["softmax"], output[-1:], parameters)]
+        size = next(sizes)
+        found.append(
+            LayerSummary("units", "Output", ["softmax"], size.output[-1:], size.parameters)
+        )
+        return found
 
     def describe(self) -> str:
         """One line, such as `conv64x5/2 relu > dense1024 relu drop0.5 | adamax 0.001 batch100`."""
@@ -174,7 +176,6 @@ class Architecture(Description, frozen=True, omit_defaults=True):
         return f"{' > '.join(layers + [fc.describe() for fc in self.fc])} | {training}"
 
 
-@lru_cache(4096)  # `status` sizes every trial, and few layers differ
 def _sized_conv(conv: ConvLayer, height: int, width: int, channels: int) -> SizedLayer:
     down, across = min(conv.pool, height), min(conv.pool, width)
     output = height // down, width // across, conv.filters
@@ -184,7 +185,6 @@ def _sized_conv(conv: ConvLayer, height: int, width: int, channels: int) -> Size
     return SizedLayer(channels, output, parameters, weights * pixels, values, (down, across))
 
 
-@lru_cache(4096)
 def _sized_hidden(kind: LayerKind, units: int, steps: int, features: int) -> SizedLayer:
     if kind == "dense":
         weights = steps * features * units

@@ -16,7 +16,7 @@ class Shape(Record, frozen=True):
     classes: Annotated[int, Meta(ge=2, le=10_000)]
 
 
-class Cost(NamedTuple):
+class Cost(Record, frozen=True):
     parameters: int
     flops: int  # one image's forward pass, two per multiply-add, padding included
     activations: int  # values of the feature maps of one image
